@@ -1,0 +1,137 @@
+package remoting
+
+import (
+	"slices"
+	"time"
+)
+
+// growPause keeps a pool that already has a connection from dialling in a loop
+// when further ones are refused.
+const growPause = time.Second
+
+// pool holds the connections to one endpoint. Client.mu guards it.
+type pool struct {
+	endpoint Endpoint
+	members  []*member // oldest first
+	dialing  *dial
+	failedAt time.Time // of the latest dial that failed
+}
+
+type member struct {
+	conn   *Conn
+	usedAt time.Time
+}
+
+// dial is one attempt to connect, shared by all who wait for it.
+type dial struct {
+	done chan struct{}
+	conn *Conn
+	err  error
+}
+
+// pick returns the least busy of the first MinConns connections. Later ones are
+// used only while those are saturated, so that they can expire afterwards.
+func (c *Client) pick(p *pool) *Conn {
+	var (
+		now      = time.Now()
+		best     *member
+		bestLoad load
+		usable   int
+	)
+	for _, m := range p.members {
+		l := m.conn.load()
+		if !l.usable {
+			continue
+		}
+		usable++
+		core := usable <= c.config.MinConns
+		if core {
+			m.usedAt = now
+		}
+		if best == nil || !l.saturated && (bestLoad.saturated || core && l.pending < bestLoad.pending) {
+			best, bestLoad = m, l
+		}
+	}
+	if best == nil {
+		return nil
+	}
+	best.usedAt = now
+	wantsMore := usable < c.config.MinConns || bestLoad.saturated && usable < c.config.MaxConns
+	if wantsMore && now.Sub(p.failedAt) > growPause {
+		c.grow(p)
+	}
+	return best.conn
+}
+
+// grow starts a dial unless one is under way or the client is closed.
+func (c *Client) grow(p *pool) {
+	if p.dialing != nil || c.ctx.Err() != nil {
+		return
+	}
+	p.dialing = &dial{done: make(chan struct{})}
+	c.tasks.Go(func() {
+		conn, err := c.connect(p.endpoint)
+		if err == nil && c.config.OnConnect != nil {
+			c.config.OnConnect(conn)
+		}
+		c.dialed(p, conn, err)
+		if err == nil {
+			conn.run()
+			c.remove(p, conn)
+		}
+	})
+}
+
+func (c *Client) dialed(p *pool, conn *Conn, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	d := p.dialing
+	p.dialing = nil
+	defer close(d.done)
+	if err != nil {
+		d.err, p.failedAt = notSent(err), time.Now()
+		return
+	}
+	d.conn = conn
+	p.members = append(p.members, &member{conn: conn, usedAt: time.Now()})
+	switch {
+	case c.ctx.Err() != nil: // Close may have missed it
+		conn.Close()
+	case len(p.members) < c.config.MinConns:
+		c.grow(p)
+	}
+}
+
+func (c *Client) remove(p *pool, conn *Conn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p.members = slices.DeleteFunc(p.members, func(m *member) bool { return m.conn == conn })
+}
+
+func (c *Client) expireLoop() {
+	ticker := time.NewTicker(c.config.IdleTimeout / 4)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			c.expire()
+		case <-c.ctx.Done():
+			return
+		}
+	}
+}
+
+func (c *Client) expire() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for e, p := range c.pools {
+		for _, m := range p.members {
+			if time.Since(m.usedAt) >= c.config.IdleTimeout {
+				m.conn.Retire()
+			}
+		}
+		if len(p.members) == 0 && p.dialing == nil {
+			delete(c.pools, e)
+		}
+	}
+}

@@ -1,0 +1,87 @@
+package remoting
+
+import (
+	"bufio"
+	"crypto/tls"
+	"io"
+	"net"
+)
+
+// Transport is the library that moves a connection's bytes.
+type Transport int
+
+const (
+	// Netpoll uses cloudwego/netpoll for plain TCP where it builds, and the
+	// standard library for anything else.
+	Netpoll Transport = iota
+	// Standard uses package net. Only this one stops reading while a handler
+	// blocks, so that the sender's socket fills.
+	Standard
+)
+
+// socket is what a Conn needs from a transport. One goroutine reads and one
+// writes; abort and unread are safe beside both.
+type socket interface {
+	// readFrame returns what follows the next length prefix, in new memory.
+	readFrame() ([]byte, error)
+	// write returns, on failure, the most bytes that can have left.
+	write(data []byte) (int, error)
+	// unread is the input held in memory that back-pressure does not bound.
+	unread() int
+	// abort wakes the reader and the writer with an error.
+	abort()
+	// release frees the socket, once both have returned.
+	release()
+}
+
+// open takes raw over, and has closed it if it fails.
+func (t Transport) open(raw net.Conn) (socket, error) {
+	if tcp, ok := raw.(*net.TCPConn); ok && t == Netpoll {
+		return openNetpoll(tcp)
+	}
+	return newStandardSocket(raw), nil
+}
+
+// trustedSize is the most that is allocated on the word of a length prefix.
+const trustedSize = 1 << 20
+
+type standardSocket struct {
+	conn   net.Conn
+	reader *bufio.Reader
+	prefix [prefixSize]byte
+}
+
+func newStandardSocket(conn net.Conn) *standardSocket {
+	return &standardSocket{conn: conn, reader: bufio.NewReader(conn)}
+}
+
+func (s *standardSocket) readFrame() ([]byte, error) {
+	if _, err := io.ReadFull(s.reader, s.prefix[:]); err != nil {
+		return nil, err
+	}
+	size, err := frameSize(s.prefix[:])
+	if err != nil {
+		return nil, err
+	}
+	var data []byte
+	for len(data) < size {
+		have := len(data)
+		data = append(data, make([]byte, min(size-have, max(have, trustedSize)))...)
+		if _, err := io.ReadFull(s.reader, data[have:]); err != nil {
+			return nil, err
+		}
+	}
+	return data, nil
+}
+
+func (s *standardSocket) write(data []byte) (int, error) { return s.conn.Write(data) }
+func (s *standardSocket) unread() int                    { return 0 }
+func (s *standardSocket) release()                       {}
+
+func (s *standardSocket) abort() {
+	conn := s.conn
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn() // closing the TLS layer would wait on a full socket
+	}
+	_ = conn.Close()
+}
