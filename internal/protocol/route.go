@@ -1,0 +1,105 @@
+package protocol
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/liftoff/liftoff/internal/remoting"
+)
+
+// The bits of [QueueData.Perm].
+const (
+	PermInherit = 1 << iota // the topic may be the template of new ones
+	PermWrite
+	PermRead
+	PermPriority
+)
+
+// MasterID is the key of the master in [BrokerData.Addrs].
+const MasterID = 0
+
+// RouteRequest is the header of [GetRoute].
+type RouteRequest struct {
+	Topic        string
+	StandardJSON bool // asks for [StandardJSON] whatever the sender's version
+}
+
+// Fields encodes r.
+func (r RouteRequest) Fields() remoting.Fields {
+	var fs remoting.Fields
+	fs.Add("topic", r.Topic)
+	if r.StandardJSON {
+		fs.Add("acceptStandardJsonOnly", "true")
+	}
+	return fs
+}
+
+// ParseRouteRequest decodes a [RouteRequest].
+func ParseRouteRequest(fs remoting.Fields) (RouteRequest, error) {
+	h := headerReader{fields: fs}
+	h.require("topic")
+	return RouteRequest{Topic: h.string("topic"), StandardJSON: h.bool("acceptStandardJsonOnly")}, h.err
+}
+
+// Dialect returns the form of the answer for a sender of the given version.
+func (r RouteRequest) Dialect(version int) Dialect {
+	if r.StandardJSON || version >= Version494 {
+		return StandardJSON
+	}
+	return BareKeys
+}
+
+// RouteData is the body of the answer to [GetRoute]. Its lists are in no order.
+type RouteData struct {
+	Brokers []BrokerData `json:"brokerDatas"`
+	Queues  []QueueData  `json:"queueDatas"`
+	// OrderConf, such as "a:4;b:4", fixes the write queues of an order topic.
+	OrderConf string `json:"orderTopicConf,omitempty"`
+	// Mappings holds, by broker name, the queues of a 5.x static topic.
+	Mappings map[string]QueueMapping `json:"topicQueueMappingByBroker,omitempty"`
+}
+
+// BrokerData lists the master and the slaves that share a broker name.
+type BrokerData struct {
+	Addrs   map[int64]string `json:"brokerAddrs"` // by broker id; IPv6 may lack brackets
+	Name    string           `json:"brokerName"`
+	Cluster string           `json:"cluster"`
+}
+
+// QueueData describes a topic's queues on one broker.
+type QueueData struct {
+	Broker      string `json:"brokerName"`
+	Perm        int    `json:"perm"`
+	ReadQueues  int    `json:"readQueueNums"`
+	SysFlag     int    `json:"topicSysFlag"`
+	WriteQueues int    `json:"writeQueueNums"`
+}
+
+// QueueMapping says which queues of a static topic a broker leads. Where two
+// brokers claim a queue, the higher Epoch wins.
+type QueueMapping struct {
+	Broker      string      `json:"bname"`
+	Scope       string      `json:"scope"`
+	Epoch       int64       `json:"epoch"`
+	TotalQueues int         `json:"totalQueues"`
+	Queues      map[int]int `json:"currIdMap"` // physical id by logical id
+}
+
+// Encode returns r as compact JSON, which the official Go client depends on.
+func (r RouteData) Encode(d Dialect) []byte {
+	r.Brokers, r.Queues = orEmpty(r.Brokers), orEmpty(r.Queues)
+	body, _ := json.Marshal(struct { // strings and numbers cannot fail
+		RouteData
+		FilterServers struct{} `json:"filterServerTable"`
+	}{RouteData: r})
+	return d.FromStandard(body)
+}
+
+// ParseRoute decodes a route in either [Dialect].
+func ParseRoute(body []byte) (RouteData, error) {
+	var r RouteData
+	if err := json.Unmarshal(QuoteKeys(body), &r); err != nil {
+		return RouteData{}, fmt.Errorf("%w route: %w", ErrMalformed, err)
+	}
+	return r, nil
+}
