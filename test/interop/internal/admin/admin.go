@@ -1,0 +1,174 @@
+// Package admin creates topics and reads routes and offsets, on any server that speaks
+// RocketMQ's remoting protocol.
+package admin
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/liftoff/liftoff/test/interop/internal/wire"
+)
+
+// A Client administers the cluster behind one nameserver. It holds no connection.
+type Client struct {
+	NameServer           string
+	AccessKey, SecretKey string      // optional
+	TLS                  *tls.Config // optional
+}
+
+// A Queue is one queue of a topic.
+type Queue struct {
+	Broker string `json:"broker"`
+	ID     int    `json:"id"`
+}
+
+// A Host is a master broker that has a topic.
+type Host struct {
+	Name, Addr string
+	Queues     int
+	Writable   bool
+}
+
+// A Topic describes a topic on one broker.
+type Topic struct {
+	Name     string
+	Queues   int
+	ReadOnly bool
+	// Type is the kind of message that a 5.x proxy lets through. 4.9 ignores it.
+	Type TopicType
+}
+
+// A TopicType is the message type of a 5.x topic.
+type TopicType string
+
+// The types of topic. A topic with none is Normal.
+const (
+	Normal      TopicType = "NORMAL"
+	FIFO        TopicType = "FIFO"
+	Delay       TopicType = "DELAY"
+	Transaction TopicType = "TRANSACTION"
+)
+
+const (
+	permWrite = 2
+	permRead  = 4
+)
+
+// bareKey matches the unquoted integer keys that nameservers may write.
+var bareKey = regexp.MustCompile(`([{,])(\d+):`)
+
+// Route returns the masters that have topic, sorted by name.
+func (c Client) Route(ctx context.Context, topic string) ([]Host, error) {
+	response, err := c.call(ctx, c.NameServer, wire.GetRoute, map[string]string{"topic": topic})
+	if err != nil {
+		return nil, err
+	}
+	var route struct {
+		BrokerDatas []struct {
+			BrokerName  string
+			BrokerAddrs map[int]string
+		}
+		QueueDatas []struct {
+			BrokerName          string
+			ReadQueueNums, Perm int
+		}
+	}
+	if err := json.Unmarshal(bareKey.ReplaceAll(response.Body, []byte(`$1"$2":`)), &route); err != nil {
+		return nil, fmt.Errorf("route of %s: %w", topic, err)
+	}
+	masters := map[string]string{}
+	for _, broker := range route.BrokerDatas {
+		masters[broker.BrokerName] = broker.BrokerAddrs[0]
+	}
+	var hosts []Host
+	for _, q := range route.QueueDatas {
+		if addr := masters[q.BrokerName]; addr != "" {
+			hosts = append(hosts, Host{Name: q.BrokerName, Addr: addr, Queues: q.ReadQueueNums, Writable: q.Perm&permWrite != 0})
+		}
+	}
+	slices.SortFunc(hosts, func(a, b Host) int { return cmp.Compare(a.Name, b.Name) })
+	return hosts, nil
+}
+
+// AwaitHost waits until the route of topic has a host that satisfies match.
+func (c Client) AwaitHost(ctx context.Context, topic string, match func(Host) bool) error {
+	for {
+		hosts, err := c.Route(ctx, topic)
+		if slices.ContainsFunc(hosts, match) {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("wait for the route of %s (last: %v, %v): %w", topic, hosts, err, ctx.Err())
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
+// PutTopic creates or changes a topic on the broker at addr, and waits until its route says so.
+func (c Client) PutTopic(ctx context.Context, addr string, topic Topic) error {
+	perm := permRead | permWrite
+	if topic.ReadOnly {
+		perm = permRead
+	}
+	fields := map[string]string{
+		"topic":           topic.Name,
+		"defaultTopic":    "TBW102",
+		"readQueueNums":   strconv.Itoa(topic.Queues),
+		"writeQueueNums":  strconv.Itoa(topic.Queues),
+		"perm":            strconv.Itoa(perm),
+		"topicFilterType": "SINGLE_TAG",
+		"order":           "false",
+	}
+	if topic.Type != "" {
+		fields["attributes"] = "+message.type=" + string(topic.Type)
+	}
+	if _, err := c.call(ctx, addr, wire.CreateTopic, fields); err != nil {
+		return err
+	}
+	return c.AwaitHost(ctx, topic.Name, func(h Host) bool {
+		return h.Addr == addr && h.Queues == topic.Queues && h.Writable != topic.ReadOnly
+	})
+}
+
+// MaxOffsets returns the offset after the last message of each queue in the route of topic.
+// A real broker indexes a message shortly after acknowledging it, so the offsets may lag.
+func (c Client) MaxOffsets(ctx context.Context, topic string) (map[Queue]int64, error) {
+	hosts, err := c.Route(ctx, topic)
+	if err != nil {
+		return nil, err
+	}
+	offsets := map[Queue]int64{}
+	for _, host := range hosts {
+		for id := range host.Queues {
+			fields := map[string]string{"topic": topic, "queueId": strconv.Itoa(id), "bname": host.Name}
+			response, err := c.call(ctx, host.Addr, wire.GetMaxOffset, fields)
+			if err != nil {
+				return nil, err
+			}
+			offset, err := strconv.ParseInt(string(response.Field("offset")), 10, 64)
+			if err != nil {
+				return nil, fmt.Errorf("offset of %s on %s: %w", topic, host.Name, err)
+			}
+			offsets[Queue{Broker: host.Name, ID: id}] = offset
+		}
+	}
+	return offsets, nil
+}
+
+// Count returns how many messages topic has ever stored: the sum of its [Client.MaxOffsets].
+func (c Client) Count(ctx context.Context, topic string) (int64, error) {
+	offsets, err := c.MaxOffsets(ctx, topic)
+	var sum int64
+	for _, offset := range offsets {
+		sum += offset
+	}
+	return sum, err
+}

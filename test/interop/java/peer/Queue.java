@@ -1,0 +1,4 @@
+package peer;
+
+/** One queue of a topic. */
+record Queue(String broker, int id) {}
