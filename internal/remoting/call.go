@@ -84,6 +84,9 @@ func (c *Conn) admitsOneway() bool { return len(c.out.oneway) < c.config.MaxOnew
 
 func (c *Conn) queueRequest(request *Frame, flag int32) error {
 	c.opaque++
+	for c.calls[c.opaque] != nil { // the counter has come round to a call still pending
+		c.opaque++
+	}
 	request.Opaque, request.Flag = c.opaque, flag
 	return c.queue(request)
 }

@@ -106,7 +106,7 @@ func (c *Client) connOrDial(e Endpoint) (*Conn, *dial) {
 	if conn := c.pick(p); conn != nil {
 		return conn, nil
 	}
-	c.grow(p)
+	c.grow(p, c.config.MinConns)
 	return nil, p.dialing
 }
 

@@ -57,12 +57,14 @@ func (f *Frame) IsResponse() bool { return f.Flag&FlagResponse != 0 }
 func (f *Frame) IsOneway() bool { return f.Flag&FlagOneway != 0 }
 
 // Append appends f as it travels, length prefix included. If f is too large it
-// returns dst unchanged and [ErrTooLarge].
+// returns dst unchanged and [ErrTooLarge]. A code beyond 16 bits travels in a
+// JSON header, the only kind that holds it.
 func (f *Frame) Append(dst []byte) ([]byte, error) {
 	start := len(dst)
 	out := append(dst, make([]byte, 2*prefixSize)...)
-	if f.Encoding == Binary {
-		out = appendBinaryHeader(out, f)
+	encoding := JSON
+	if f.Encoding == Binary && f.Code == int(int16(f.Code)) {
+		encoding, out = Binary, appendBinaryHeader(out, f)
 	} else {
 		out = appendJSONHeader(out, f)
 	}
@@ -72,7 +74,7 @@ func (f *Frame) Append(dst []byte) ([]byte, error) {
 		return dst, ErrTooLarge
 	}
 	binary.BigEndian.PutUint32(out[start:], uint32(size))
-	binary.BigEndian.PutUint32(out[start+prefixSize:], uint32(f.Encoding)<<24|uint32(headerSize))
+	binary.BigEndian.PutUint32(out[start+prefixSize:], uint32(encoding)<<24|uint32(headerSize))
 	return append(out, f.Body...), nil
 }
 

@@ -27,6 +27,7 @@ type dial struct {
 	done chan struct{}
 	conn *Conn
 	err  error
+	more int // dials that follow if this one succeeds
 }
 
 // pick returns the least busy of the first MinConns connections. Later ones are
@@ -58,17 +59,19 @@ func (c *Client) pick(p *pool) *Conn {
 	best.usedAt = now
 	wantsMore := usable < c.config.MinConns || bestLoad.saturated && usable < c.config.MaxConns
 	if wantsMore && now.Sub(p.failedAt) > growPause {
-		c.grow(p)
+		c.grow(p, c.config.MinConns-usable)
 	}
 	return best.conn
 }
 
-// grow starts a dial unless one is under way or the client is closed.
-func (c *Client) grow(p *pool) {
+// grow starts count dials, at least one, in turn, unless one is under way or the
+// client is closed. It counts dials, not connections, because a server may drop
+// each connection as soon as it is made.
+func (c *Client) grow(p *pool, count int) {
 	if p.dialing != nil || c.ctx.Err() != nil {
 		return
 	}
-	p.dialing = &dial{done: make(chan struct{})}
+	p.dialing = &dial{done: make(chan struct{}), more: count - 1}
 	c.tasks.Go(func() {
 		conn, err := c.connect(p.endpoint)
 		if err == nil && c.config.OnConnect != nil {
@@ -89,6 +92,9 @@ func (c *Client) dialed(p *pool, conn *Conn, err error) {
 	p.dialing = nil
 	defer close(d.done)
 	if err != nil {
+		if c.ctx.Err() != nil { // callers would take its context.Canceled for their own
+			err = ErrClosed
+		}
 		d.err, p.failedAt = notSent(err), time.Now()
 		return
 	}
@@ -97,8 +103,8 @@ func (c *Client) dialed(p *pool, conn *Conn, err error) {
 	switch {
 	case c.ctx.Err() != nil: // Close may have missed it
 		conn.Close()
-	case len(p.members) < c.config.MinConns:
-		c.grow(p)
+	case d.more > 0:
+		c.grow(p, d.more)
 	}
 }
 

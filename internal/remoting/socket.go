@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"io"
 	"net"
+	"runtime"
 )
 
 // Transport is the library that moves a connection's bytes.
@@ -74,9 +75,16 @@ func (s *standardSocket) readFrame() ([]byte, error) {
 	return data, nil
 }
 
-func (s *standardSocket) write(data []byte) (int, error) { return s.conn.Write(data) }
-func (s *standardSocket) unread() int                    { return 0 }
-func (s *standardSocket) release()                       {}
+func (s *standardSocket) write(data []byte) (int, error) {
+	n, err := s.conn.Write(data)
+	if err != nil && runtime.GOOS == "windows" {
+		n = len(data) // there, an interrupted write does not count what has left
+	}
+	return n, err
+}
+
+func (s *standardSocket) unread() int { return 0 }
+func (s *standardSocket) release()    {}
 
 func (s *standardSocket) abort() {
 	conn := s.conn

@@ -63,6 +63,9 @@ func (s *netpollSocket) readFrame() ([]byte, error) {
 }
 
 func (s *netpollSocket) write(data []byte) (int, error) {
+	if !s.conn.IsActive() { // Flush would fail too, but leave the data in doubt
+		return 0, io.EOF
+	}
 	writer := s.conn.Writer()
 	if _, err := writer.WriteBinary(data); err != nil {
 		return 0, standardError(err)

@@ -1,8 +1,10 @@
 package remoting
 
 import (
+	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"time"
 )
 
@@ -14,6 +16,9 @@ const (
 	maxQueued = 4 * MaxFrameSize
 	// keptBuffer is the largest write buffer that is used again.
 	keptBuffer = 2 * writeRoom
+	// writeChunk is the most that one write is given. A stall is judged by it,
+	// and netpoll does not say how much of a failed write has left.
+	writeChunk = 256 << 10
 	// writeStall is how long one write may take before the peer counts as gone.
 	writeStall = time.Minute
 )
@@ -68,7 +73,7 @@ func (c *Conn) respond(f *Frame) error {
 		c.abort(errStalled)
 	}
 	if c.ctx.Err() != nil {
-		return nil //nolint:nilerr // nobody is left to answer
+		return nil // nobody is left to answer
 	}
 	return c.queue(f)
 }
@@ -95,9 +100,14 @@ func (c *Conn) writeLoop() error {
 		if data, frames = c.takeQueued(data); frames == 0 {
 			continue
 		}
-		stall.Reset(writeStall)
-		if err := c.wrote(c.socket.write(data)); err != nil {
-			return err
+		for chunk := range slices.Chunk(data, writeChunk) {
+			if c.ctx.Err() != nil {
+				return context.Cause(c.ctx)
+			}
+			stall.Reset(writeStall)
+			if err := c.wrote(c.socket.write(chunk)); err != nil {
+				return err
+			}
 		}
 		if cap(data) > keptBuffer {
 			data = nil
