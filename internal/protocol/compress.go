@@ -113,6 +113,9 @@ func Decompress(sysFlag int32, body []byte, limit int) ([]byte, error) {
 	if sysFlag&FlagCompressed == 0 {
 		return body, nil
 	}
+	if len(body) == 0 { // which LZ4 and zstd would take for a stream of no frames
+		return nil, fmt.Errorf("%w compressed body: it is empty", ErrMalformed)
+	}
 	r, err := newDecoder(sysFlag, bytes.NewReader(body))
 	if err != nil {
 		return nil, fmt.Errorf("%w compressed body: %w", ErrMalformed, err)

@@ -89,8 +89,7 @@ func (r *Record) Append(dst []byte) []byte {
 // NextRecord decodes the first record of data and returns what follows. The
 // record's Body shares data's memory.
 //
-// Like official clients it checks neither the CRC nor the size field, which a
-// broker leaves stale in the record of a transaction check.
+// Like official clients, it checks neither the CRC nor the size field.
 func NextRecord(data []byte) (r Record, rest []byte, err error) {
 	c := cursor{data: data}
 	c.int32() // size
