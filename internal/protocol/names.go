@@ -17,6 +17,7 @@ const (
 	TraceTopic       = "RMQ_SYS_TRACE_TOPIC"
 	ScheduleTopic    = "SCHEDULE_TOPIC_XXXX"
 	HalfTopic        = "RMQ_SYS_TRANS_HALF_TOPIC"
+	TimerTopic       = "rmq_sys_wheel_timer"
 	RetryPrefix      = "%RETRY%"
 	DeadLetterPrefix = "%DLQ%"
 )

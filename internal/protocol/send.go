@@ -79,6 +79,23 @@ func ParseSendRequest(f *remoting.Frame) (SendRequest, error) {
 	return parseSend(f.Fields, shortSendKeys())
 }
 
+// CountMessages returns how many messages a send carries, without decoding them.
+// Of a malformed batch it counts the entries before the flaw.
+func CountMessages(f *remoting.Frame) int {
+	h := headerReader{fields: f.Fields}
+	if !h.bool(shortSendKeys().batch) && !h.bool(longSendKeys().batch) {
+		return 1
+	}
+	count := 0
+	for rest := f.Body; len(rest) > 0; count++ {
+		var err error
+		if _, rest, err = NextEntry(rest); err != nil {
+			break
+		}
+	}
+	return count
+}
+
 func parseSend(fs remoting.Fields, k sendKeys) (SendRequest, error) {
 	h := headerReader{fields: fs}
 	h.require(k.topic, k.queueID, k.sysFlag, k.bornAt, k.flag)

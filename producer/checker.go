@@ -1,0 +1,107 @@
+package producer
+
+import (
+	"context"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/internal/remoting"
+)
+
+const (
+	checkWorkers = 32
+	checkTimeout = 30 * time.Second
+	// Checks beyond these bounds are dropped, and the broker asks again.
+	checkBacklog      = 4096
+	checkBacklogBytes = 64 << 20
+)
+
+// checker answers brokers that ask about a transaction.
+type checker struct {
+	producer *Producer
+	backlog  chan *remoting.Request // nil without the user's func
+	bytes    *semaphore.Weighted
+}
+
+func newChecker(p *Producer) *checker {
+	c := &checker{producer: p, bytes: semaphore.NewWeighted(checkBacklogBytes)}
+	if p.config.checker != nil {
+		c.backlog = make(chan *remoting.Request, checkBacklog)
+	}
+	return c
+}
+
+func (c *checker) start() {
+	if c.backlog == nil {
+		return
+	}
+	for range checkWorkers {
+		c.producer.helpers.Go(c.work)
+	}
+}
+
+// enqueue runs on a connection's reader.
+func (c *checker) enqueue(r *remoting.Request) {
+	if size := int64(len(r.Body)); c.bytes.TryAcquire(size) {
+		select {
+		case c.backlog <- r:
+		default:
+			c.bytes.Release(size)
+		}
+	}
+}
+
+func (c *checker) work() {
+	p := c.producer
+	for p.alive.Err() == nil {
+		select {
+		case r := <-c.backlog:
+			c.bytes.Release(int64(len(r.Body)))
+			if err := c.answer(r); err != nil {
+				p.observer.log(logrus.WarnLevel, "a transaction check failed", logrus.Fields{"broker": r.Conn.Endpoint().Name}, err)
+			}
+		case <-p.alive.Done():
+		}
+	}
+}
+
+func (c *checker) answer(r *remoting.Request) error {
+	p := c.producer
+	asked, err := protocol.ParseCheckTransactionRequest(r.Fields)
+	if err != nil {
+		return err
+	}
+	record, _, err := protocol.NextRecord(r.Body)
+	if err != nil {
+		return err
+	}
+	properties := protocol.ParseProperties(record.Properties)
+	region := properties[protocol.PropRegion]
+	m, err := receivedMessage(protocol.WithoutNamespace(p.config.namespace, record.Topic), record.Flag, record.SysFlag, record.Body, properties)
+	if err != nil {
+		return err
+	}
+	half := &halfMessage{
+		broker: r.Conn.Endpoint(),
+		header: protocol.EndTransactionRequest{
+			Topic:           record.Topic,
+			QueueOffset:     asked.QueueOffset,
+			CommitLogOffset: asked.CommitLogOffset,
+			FromCheck:       true,
+			MessageID:       m.ID,
+			TransactionID:   asked.TransactionID,
+		},
+		trace: endTrace(m, region),
+	}
+
+	ctx, cancel := context.WithTimeout(p.alive, checkTimeout)
+	defer cancel()
+	decision, err := p.config.checker(ctx, m)
+	if err == nil {
+		p.decide(p.alive, half, decision)
+	}
+	return err
+}

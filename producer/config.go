@@ -1,0 +1,181 @@
+package producer
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/internal/remoting"
+	"github.com/liftoff/liftoff/route"
+)
+
+const (
+	nameServerVariable = "NAMESRV_ADDR"
+	defaultGroup       = "liftoff"
+	maxMessageSize     = remoting.MaxFrameSize - 1<<20 // the rest is for the header
+	maxConnections     = 64
+)
+
+// config is what the options set. It does not change once a producer has it.
+type config struct {
+	resolver    route.Resolver
+	group       string // without the namespace
+	namespace   string
+	namespaceV2 string
+
+	timeout         time.Duration
+	asyncTimeout    time.Duration
+	retries         int
+	retryNotDurable bool
+
+	maxMessageSize int
+	bufferMessages int
+	bufferBytes    int
+	batching       bool
+	createTopics   bool
+	codec          Codec
+	compressFrom   int
+
+	minConns, maxConns int
+	dialTimeout        time.Duration
+	dial               func(ctx context.Context, network, addr string) (net.Conn, error)
+	transport          remoting.Transport
+	tls                *tls.Config
+	credentials        func() (Credentials, error)
+
+	failureThreshold int
+	keyHash          route.KeyHash
+	keyGrace         time.Duration
+	fifoTopics       map[string]bool
+
+	checker       func(context.Context, *Message) (Decision, error)
+	checkedTopics []string
+	traceTopic    string
+	hooks         []Hooks
+	logger        logrus.FieldLogger
+}
+
+func newConfig(options []Option) (*config, error) {
+	c := &config{
+		timeout:          3 * time.Second,
+		asyncTimeout:     2 * time.Minute,
+		retries:          2,
+		maxMessageSize:   4 << 20,
+		bufferMessages:   65535,
+		bufferBytes:      64 << 20,
+		batching:         true,
+		createTopics:     true,
+		codec:            Zlib,
+		compressFrom:     4 << 10,
+		minConns:         1,
+		maxConns:         1,
+		dialTimeout:      3 * time.Second,
+		failureThreshold: 3,
+		keyGrace:         2 * time.Minute,
+		fifoTopics:       make(map[string]bool),
+	}
+	for _, o := range options {
+		if o.apply == nil {
+			continue
+		}
+		if err := o.apply(c); err != nil {
+			return nil, err
+		}
+	}
+	return c, c.complete()
+}
+
+// complete fills in what no option gave, and checks options against each other.
+func (c *config) complete() error {
+	if c.resolver == nil {
+		list := os.Getenv(nameServerVariable)
+		if strings.TrimSpace(list) == "" {
+			return errors.New("no nameserver: use WithNameServers or set " + nameServerVariable)
+		}
+		if err := c.setNameServers(list); err != nil {
+			return fmt.Errorf("%s: %w", nameServerVariable, err)
+		}
+	}
+	if c.checker != nil && c.group == "" {
+		return errors.New("WithTransactionChecker needs WithGroup: brokers ask any producer of the group")
+	}
+	c.group = cmp.Or(c.group, defaultGroup)
+	if err := protocol.CheckGroup(c.onWire(c.group)); err != nil {
+		return fmt.Errorf("WithGroup and WithNamespace together: %w", err)
+	}
+	return nil
+}
+
+func (c *config) setNameServers(lists ...string) error {
+	addrs, err := route.ParseNameServers(lists...)
+	c.resolver = func(context.Context) ([]string, error) { return addrs, nil }
+	return err
+}
+
+// onWire returns a topic or group with its namespace.
+func (c *config) onWire(name string) string { return protocol.WithNamespace(c.namespace, name) }
+
+func option(name string, apply func(*config) error) Option {
+	return Option{func(c *config) error {
+		if err := apply(c); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		return nil
+	}}
+}
+
+// flag is an option that cannot be wrong.
+func flag(apply func(*config)) Option {
+	return Option{func(c *config) error {
+		apply(c)
+		return nil
+	}}
+}
+
+func set[T ~int | ~int64](setting *T, value, least T) error {
+	if value < least {
+		return fmt.Errorf("%v is below the minimum of %v", value, least)
+	}
+	*setting = value
+	return nil
+}
+
+func between[T ~int](value, least, most T) error {
+	if value < least || value > most {
+		return fmt.Errorf("%d is not from %d to %d", value, least, most)
+	}
+	return nil
+}
+
+func required(given bool) error {
+	if !given {
+		return errors.New("the argument is nil")
+	}
+	return nil
+}
+
+// checkNamespace lets an empty one pass, which means none.
+func checkNamespace(namespace string) error {
+	if namespace == "" {
+		return nil
+	}
+	return protocol.CheckTopic(namespace)
+}
+
+func checkTopics(topics []string) error {
+	for _, topic := range topics {
+		if err := protocol.CheckTopic(topic); err != nil {
+			return fmt.Errorf("topic %q: %w", topic, err)
+		}
+	}
+	return nil
+}

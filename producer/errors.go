@@ -1,0 +1,170 @@
+package producer
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/route"
+)
+
+// The causes of a failure, for [errors.Is]. A budget that runs out gives
+// [context.DeadlineExceeded], beside the cause of the delay where one is known.
+var (
+	// ErrInvalidMessage reports a message that no broker would take as it is.
+	ErrInvalidMessage = errors.New("invalid message")
+	// ErrTopicNotFound reports a topic that does not exist and was not created.
+	ErrTopicNotFound = route.ErrTopicNotFound
+	// ErrNoNameServer reports that no nameserver answered about a new topic.
+	ErrNoNameServer = route.ErrNoNameServer
+	// ErrNoRoute reports that the topic has no writable queue, or not the one
+	// that the message is pinned to.
+	ErrNoRoute = errors.New("no writable queue")
+	// ErrUnauthorized reports that the credentials, or their rights, were refused.
+	ErrUnauthorized = errors.New("unauthorized")
+	// ErrUnsupported reports that the broker is too old for what was asked.
+	ErrUnsupported = errors.New("not supported by the broker")
+	// ErrBufferFull reports that no room for the message appeared in time.
+	ErrBufferFull = errors.New("the send buffer is full")
+	// ErrNotDurable reports a message that the master stored, but whose flush to
+	// disk or copy to a slave was not confirmed. The [Result] is filled.
+	ErrNotDurable = errors.New("stored, but not confirmed durable")
+	// ErrOrderBroken reports that an earlier message of the [Sequence] failed.
+	ErrOrderBroken = errors.New("an earlier message of the sequence failed")
+	// ErrClosed reports that the producer was closed.
+	ErrClosed = errors.New("the producer is closed")
+)
+
+// SendError is the error of every failed send. [errors.Is] and [errors.As] see
+// Err first, and then each attempt's cause, from the latest back.
+type SendError struct {
+	Topic   string
+	Elapsed time.Duration
+	// Attempts lists the requests that carried the message, oldest first, and
+	// then the brokers that could not be reached. A long run of refusals is cut
+	// to its latest.
+	Attempts []Attempt
+	// Err is why the producer gave up.
+	Err error
+
+	maybeStored bool
+}
+
+// Attempt is one failed try at one broker.
+type Attempt struct {
+	_ [0]func() // not comparable, so that it can grow
+
+	Broker string
+	Addr   string
+	Err    error
+}
+
+// Error returns the cause and what was tried, on one line.
+func (e *SendError) Error() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "send to %.140q failed", e.Topic)
+	if elapsed := e.Elapsed.Round(time.Millisecond); elapsed > 0 {
+		fmt.Fprintf(&text, " after %v", elapsed)
+	}
+	separator := ": "
+	if n := len(e.Attempts); n == 0 || !errors.Is(e.Attempts[n-1].Err, e.Err) {
+		fmt.Fprintf(&text, ": %v", e.Err)
+		separator = "; tried "
+	}
+	for _, a := range e.Attempts {
+		fmt.Fprintf(&text, "%s%q at %s: %v", separator, a.Broker, a.Addr, a.Err)
+		separator = "; "
+	}
+	return text.String()
+}
+
+// Unwrap returns Err and the causes of the attempts.
+func (e *SendError) Unwrap() []error {
+	causes := []error{e.Err}
+	for _, a := range slices.Backward(e.Attempts) {
+		causes = append(causes, a.Err)
+	}
+	return causes
+}
+
+// BrokerError is an answer other than success, from a broker or a nameserver.
+type BrokerError struct {
+	_ [0]func() // not comparable, so that it can grow
+
+	// Code is RocketMQ's response code, such as 2 for SYSTEM_BUSY.
+	Code int
+	// Remark is the server's own explanation.
+	Remark string
+}
+
+// Error returns the code and the start of the remark, quoted.
+func (e *BrokerError) Error() string {
+	return fmt.Sprintf("answered %s (%d) %.400q", protocol.ResultName(e.Code), e.Code, e.Remark)
+}
+
+// Unwrap returns the one of [ErrNotDurable], [ErrUnauthorized],
+// [ErrTopicNotFound] and [ErrUnsupported] that the answer means, or nil.
+func (e *BrokerError) Unwrap() error {
+	switch {
+	case e.notDurable():
+		return ErrNotDurable
+	case e.unauthorized():
+		return ErrUnauthorized
+	case e.Code == protocol.TopicNotExist:
+		return ErrTopicNotFound
+	case e.Code == protocol.NotSupported:
+		return ErrUnsupported
+	default:
+		return nil
+	}
+}
+
+// UndeliveredError counts the failed messages that nobody else was told of: async
+// ones without a callback, and oneway ones that were not written.
+type UndeliveredError struct {
+	_ [0]func() // not comparable, so that it can grow
+
+	// Count is how many failed since the previous UndeliveredError.
+	Count int
+	// First is the error of the first of them.
+	First error
+}
+
+// Error returns the count and the first failure.
+func (e *UndeliveredError) Error() string {
+	return fmt.Sprintf("%d undelivered, the first: %v", e.Count, e.First)
+}
+
+// Unwrap returns First.
+func (e *UndeliveredError) Unwrap() error { return e.First }
+
+// MaybeDelivered reports whether a broker may have the message whose send
+// returned err, so that sending it again could duplicate it. It is false only
+// when no attempt can have stored it, and so is true for nil and for errors that
+// are not a send's.
+func MaybeDelivered(err error) bool {
+	var (
+		failure *SendError
+		several *UndeliveredError
+	)
+	return errors.As(err, &several) || !errors.As(err, &failure) || failure.maybeStored
+}
+
+// Retryable reports whether the message whose send returned err could succeed if
+// it were sent again later, with no change to it or to the cluster's set-up. It
+// is false for nil and for errors that are not a send's.
+func Retryable(err error) bool {
+	var failure *SendError
+	if !errors.As(err, &failure) {
+		return false
+	}
+	lasting := []error{ErrInvalidMessage, ErrTopicNotFound, ErrUnauthorized, ErrUnsupported, ErrOrderBroken, ErrClosed}
+	if slices.ContainsFunc(lasting, func(cause error) bool { return errors.Is(failure.Err, cause) }) {
+		return false
+	}
+	var answer *BrokerError
+	return !errors.As(failure.Err, &answer) || answer.notDurable() || answer.remedy() != giveUp
+}

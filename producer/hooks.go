@@ -1,0 +1,167 @@
+package producer
+
+import (
+	"context"
+	"time"
+
+	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/route"
+)
+
+// Hooks are optional funcs that watch a producer; see [WithHooks]. They cost
+// nothing when unset, should be quick, and must not call Flush or Close.
+//
+// AfterAttempt, OnHealth, OnRoute and the AfterSend of a future run one at a time
+// on a goroutine of their own. It drops events once it is 65,536 behind.
+type Hooks struct {
+	// BeforeSend is called for each valid message, on the sender's goroutine.
+	BeforeSend func(*BeforeSendEvent)
+	// AfterSend is called once for each message that got as far as BeforeSend:
+	// before a blocking call returns, or before an async callback runs.
+	AfterSend func(AfterSendEvent)
+	// AfterAttempt is called when a request with messages has ended.
+	AfterAttempt func(AttemptEvent)
+	// OnHealth is called when a broker's state changes.
+	OnHealth func(HealthEvent)
+	// OnRoute is called when a topic's route is first known, and when it changes.
+	OnRoute func(RouteEvent)
+}
+
+// Mode is the method by which a message was sent.
+type Mode int
+
+// The modes, in the order of Send, SendAsync, SendFuture, SendOneway, SendBatch,
+// SendInTransaction and Request.
+const (
+	ModeSync Mode = iota
+	ModeAsync
+	ModeFuture
+	ModeOneway
+	ModeBatch
+	ModeTransaction
+	ModeRequest
+)
+
+// String returns the mode's name in lower case, such as "sync".
+func (m Mode) String() string {
+	names := [...]string{"sync", "async", "future", "oneway", "batch", "transaction", "request"}
+	if m < 0 || int(m) >= len(names) {
+		return "unknown"
+	}
+	return names[m]
+}
+
+func (m Mode) blocks() bool { return m != ModeAsync && m != ModeFuture }
+
+// BeforeSendEvent describes a message about to be sent. It is valid only until
+// the hook returns.
+type BeforeSendEvent struct {
+	// Context is the send's. A hook may replace it with one that carries values
+	// to AfterSend, which does not affect the send.
+	Context context.Context
+	// Message is a shallow copy of the caller's, with ID set. It is for reading.
+	Message Message
+	Mode    Mode
+
+	added []byte // encoded properties
+	err   error
+}
+
+// SetProperty sets a property on the outgoing copy of the message. An empty value
+// is ignored, and a property that [Message] does not allow fails the send.
+func (e *BeforeSendEvent) SetProperty(name, value string) {
+	if value == "" {
+		return
+	}
+	if err := checkProperty(name, value); err != nil {
+		e.err = invalid("a hook's property", err)
+		return
+	}
+	e.added = protocol.AppendProperty(e.added, name, value)
+}
+
+// AfterSendEvent is the outcome of one message.
+type AfterSendEvent struct {
+	// Context is what BeforeSend left, and may have ended.
+	Context context.Context
+	Topic   string
+	Mode    Mode
+	// Start and Duration span the send, without any wait for the hook's turn.
+	Start    time.Time
+	Duration time.Duration
+	Result   Result
+	Err      error
+}
+
+// AttemptEvent describes one request that carried messages.
+type AttemptEvent struct {
+	_ [0]func() // not comparable, so that it can grow
+
+	Queue    route.Queue
+	Addr     string
+	Messages int
+	Duration time.Duration
+	// Err is nil if the broker stored the messages, or a oneway request was written.
+	Err error
+}
+
+// HealthEvent describes a change in a broker's state.
+type HealthEvent struct {
+	_ [0]func() // not comparable, so that it can grow
+
+	Broker   string
+	Addr     string
+	From, To route.State
+	// Err is the broker's latest failure, or nil if it is well, slow or quiet.
+	Err error
+}
+
+// RouteEvent describes a topic's new route.
+type RouteEvent struct {
+	Topic string
+	// Queues are the writable queues. The hook must not change them.
+	Queues []route.Queue
+}
+
+// watch carries a message from BeforeSend to AfterSend. A nil watch does nothing.
+type watch struct {
+	hooks []Hooks
+	event AfterSendEvent
+}
+
+// beforeSend runs the hooks, and returns the encoded properties that they added.
+// m is a copy so that the caller's message need not be on the heap.
+func beforeSend(ctx context.Context, hooks []Hooks, m Message, id string, mode Mode) (*watch, []byte, error) {
+	m.ID = id
+	start, event := time.Now(), &BeforeSendEvent{Context: ctx, Message: m, Mode: mode}
+	for _, h := range hooks {
+		if h.BeforeSend != nil {
+			h.BeforeSend(event)
+		}
+	}
+	w := &watch{hooks, AfterSendEvent{Context: event.Context, Topic: m.Topic, Mode: mode, Start: start}}
+	return w, event.added, event.err
+}
+
+// stop notes the outcome, for a later call to report.
+func (w *watch) stop(result Result, err error) {
+	if w != nil {
+		w.event.Duration, w.event.Result, w.event.Err = time.Since(w.event.Start), result, err
+	}
+}
+
+func (w *watch) report() {
+	if w == nil {
+		return
+	}
+	for _, h := range w.hooks {
+		if h.AfterSend != nil {
+			h.AfterSend(w.event)
+		}
+	}
+}
+
+func (w *watch) end(result Result, err error) {
+	w.stop(result, err)
+	w.report()
+}

@@ -1,0 +1,214 @@
+package producer
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/internal/remoting"
+)
+
+const (
+	heartbeatInterval = 30 * time.Second
+	// keepInterval is how soon a lost registration is renewed for a kept topic.
+	keepInterval = time.Second
+	// keepFor outlasts a broker's checks: by default 15, a minute apart.
+	keepFor = 20 * time.Minute
+	// How long a request waits for a registration, and for one that failed before.
+	registrationPatience = 500 * time.Millisecond
+	repeatPatience       = 20 * time.Millisecond
+)
+
+// registrar keeps the producer registered with its brokers, which send checks and
+// replies only on a connection that has carried a heartbeat. It is safe for
+// concurrent use.
+type registrar struct {
+	cluster *cluster
+	always  []string // topics that are kept for good
+	ctx     context.Context
+	cancel  context.CancelFunc
+	tasks   sync.WaitGroup
+
+	mu sync.Mutex // guards what follows
+	// A broker knows a client by one connection, so only one of a pool registers.
+	registrations map[remoting.Endpoint]*registration
+	kept          map[string]time.Time // topics, and until when
+}
+
+// registration is one attempt to register with a broker.
+type registration struct {
+	done    chan struct{}
+	conn    *remoting.Conn // set before done is closed; nil if it failed
+	overdue time.Time      // when requests stop waiting for it
+}
+
+func newRegistrar(c *cluster, always []string) *registrar {
+	r := &registrar{
+		cluster:       c,
+		always:        always,
+		registrations: make(map[remoting.Endpoint]*registration),
+		kept:          make(map[string]time.Time),
+	}
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	return r
+}
+
+func (g *registration) pending() bool {
+	select {
+	case <-g.done:
+		return false
+	default:
+		return true
+	}
+}
+
+func (g *registration) holds() bool {
+	return !g.pending() && g.conn != nil && g.conn.Context().Err() == nil
+}
+
+func (r *registrar) start() {
+	r.tasks.Go(func() {
+		keep, beat := time.NewTicker(keepInterval), time.NewTicker(heartbeatInterval)
+		defer keep.Stop()
+		defer beat.Stop()
+		for r.joinKept(); ; {
+			select {
+			case <-keep.C:
+				r.joinKept()
+			case <-beat.C:
+				r.renew()
+			case <-r.ctx.Done():
+				return
+			}
+		}
+	})
+}
+
+// connected registers a new connection, if it is to a broker.
+func (r *registrar) connected(conn *remoting.Conn) {
+	if conn.Endpoint().Name != "" {
+		r.join(conn.Endpoint(), conn)
+	}
+}
+
+// join registers with a broker unless that is done or under way, on conn or, if
+// that is nil, on a connection that it dials. After leave it returns nil.
+func (r *registrar) join(broker remoting.Endpoint, conn *remoting.Conn) *registration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	old, patience := r.registrations[broker], registrationPatience
+	switch {
+	case r.ctx.Err() != nil:
+		return nil
+	case old == nil:
+	case old.pending() || old.holds():
+		return old
+	case old.conn == nil:
+		patience = repeatPatience
+	}
+	g := &registration{done: make(chan struct{}), overdue: time.Now().Add(patience)}
+	r.registrations[broker] = g
+	r.tasks.Go(func() {
+		defer close(g.done)
+		g.conn = r.beat(broker, conn)
+	})
+	return g
+}
+
+// beat returns the connection that it registered, or nil.
+func (r *registrar) beat(broker remoting.Endpoint, conn *remoting.Conn) *remoting.Conn {
+	ctx, cancel := context.WithTimeout(r.ctx, heartbeatInterval)
+	defer cancel()
+	var err error
+	if conn == nil {
+		conn, err = r.cluster.client.Conn(ctx, broker)
+	}
+	if err == nil {
+		_, err = r.cluster.callOn(ctx, conn, r.cluster.hello(conn, protocol.ProducerData{Group: r.cluster.group}))
+	}
+	if err != nil {
+		return nil
+	}
+	return conn
+}
+
+// renew repeats each registration, which a broker ends after two silent minutes.
+func (r *registrar) renew() {
+	r.mu.Lock()
+	for broker, g := range r.registrations {
+		if g.holds() {
+			r.tasks.Go(func() { r.beat(broker, g.conn) })
+		} else if !g.pending() {
+			delete(r.registrations, broker)
+		}
+	}
+	r.mu.Unlock()
+	for _, conn := range r.cluster.client.Conns() {
+		r.connected(conn)
+	}
+}
+
+// keep stays registered with a topic's brokers for a while, without any send.
+func (r *registrar) keep(topic string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.kept[topic] = time.Now().Add(keepFor)
+}
+
+func (r *registrar) joinKept() {
+	r.mu.Lock()
+	maps.DeleteFunc(r.kept, func(_ string, until time.Time) bool { return time.Now().After(until) })
+	topics := slices.AppendSeq(slices.Clone(r.always), maps.Keys(r.kept))
+	r.mu.Unlock()
+	for _, topic := range topics {
+		if known, _ := r.cluster.routes.Peek(topic, trustedRouteAge); known != nil {
+			r.joinAll(masters(known))
+		}
+	}
+}
+
+// joinAll also counts as a use of the brokers' connections, which keeps them open.
+func (r *registrar) joinAll(brokers []remoting.Endpoint) []*registration {
+	var all []*registration
+	for _, broker := range brokers {
+		if g := r.join(broker, r.cluster.client.Ready(broker)); g != nil {
+			all = append(all, g)
+		}
+	}
+	return all
+}
+
+// await registers with brokers, and waits a little for those that are slow.
+func (r *registrar) await(ctx context.Context, brokers []remoting.Endpoint) {
+	for _, g := range r.joinAll(brokers) {
+		if g.pending() {
+			wait, cancel := context.WithDeadline(ctx, g.overdue)
+			_ = waitFor(wait, g.done)
+			cancel()
+		}
+	}
+}
+
+// leave stops the registrar, and unregisters from every broker that is connected.
+func (r *registrar) leave(ctx context.Context, patience time.Duration) {
+	r.mu.Lock()
+	r.cancel()
+	r.mu.Unlock()
+	r.tasks.Wait()
+
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var farewells sync.WaitGroup
+	for _, conn := range r.cluster.client.Conns() {
+		if broker := conn.Endpoint().Name; broker != "" {
+			header := protocol.UnregisterRequest{ClientID: r.cluster.clientID, ProducerGroup: r.cluster.group, Broker: broker}
+			farewells.Go(func() { // a closed connection unregisters too, so a failure is no matter
+				_, _ = r.cluster.callOn(ctx, conn, &remoting.Frame{Code: protocol.UnregisterClient, Fields: header.Fields()})
+			})
+		}
+	}
+	farewells.Wait()
+}

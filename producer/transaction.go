@@ -1,0 +1,159 @@
+package producer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/internal/remoting"
+)
+
+// Decision is the fate of a transactional message.
+type Decision int
+
+const (
+	// Unknown leaves the broker to ask again; see [WithTransactionChecker].
+	Unknown Decision = iota
+	// Commit delivers the message.
+	Commit
+	// Rollback discards it.
+	Rollback
+)
+
+// String returns "commit", "rollback" or "unknown".
+func (d Decision) String() string {
+	switch d {
+	case Commit:
+		return "commit"
+	case Rollback:
+		return "rollback"
+	default:
+		return "unknown"
+	}
+}
+
+func (d Decision) onWire() int32 {
+	switch d {
+	case Commit:
+		return protocol.FlagCommit
+	case Rollback:
+		return protocol.FlagRollback
+	default:
+		return 0
+	}
+}
+
+// TxResult is the outcome of [Producer.SendInTransaction].
+type TxResult struct {
+	// Result is that of the half message.
+	Result
+	// Decision is what the broker was told.
+	Decision Decision
+	// Confirmed is true if the broker acknowledged the decision. If not, the
+	// message's fate is with the group's [WithTransactionChecker].
+	Confirmed bool
+}
+
+// SendInTransaction stores m as a half message, which consumers do not see, then
+// runs local, and tells the broker its decision even if ctx has ended. A decision
+// that is lost on the way is no error, since the broker will ask.
+//
+// If the half message fails, local is not run and the error is a [*SendError];
+// one that is [ErrNotDurable] is rolled back. An error from local is returned as
+// it is, and turns [Commit] into [Unknown]. m must have no delay.
+func (p *Producer) SendInTransaction(ctx context.Context, m *Message, local func(context.Context, Result) (Decision, error)) (TxResult, error) {
+	v := p.newEnvelope(m, ModeTransaction)
+	extra := protocol.AppendProperty(nil, protocol.PropTransaction, "true")
+	err := p.pack(ctx, v, m, protocol.AppendProperty(extra, protocol.PropProducerGroup, p.cluster.group))
+	switch {
+	case err != nil:
+	case local == nil:
+		err = invalid("the local transaction", errors.New("it is nil"))
+	case !p.dialogs.TryAcquire(1):
+		err = ErrClosed
+	default:
+		defer p.dialogs.Release(1)
+		if p.config.checker != nil {
+			p.registrar.keep(m.Topic)
+		}
+	}
+	f := p.launch(ctx, v, err)
+	f.await(ctx)
+
+	var tx TxResult
+	tx.Result, err = f.conclude()
+	stored := f.outcome.receipt
+	if stored == nil {
+		return tx, err
+	}
+	half := p.halfMessage(m, tx.Result, stored)
+	if tx.Decision = Rollback; err == nil {
+		tx.Decision, err = local(ctx, tx.Result)
+	}
+	if tx.Decision == Commit && err != nil || tx.Decision.onWire() == 0 {
+		tx.Decision = Unknown
+	}
+	tx.Confirmed = p.decide(context.WithoutCancel(ctx), half, tx.Decision)
+	return tx, err
+}
+
+// halfMessage is what it takes to end a transaction.
+type halfMessage struct {
+	broker remoting.Endpoint
+	header protocol.EndTransactionRequest
+	trace  protocol.EndTransactionTrace
+	err    error // why it cannot be ended
+}
+
+func (p *Producer) halfMessage(m *Message, result Result, stored *receipt) *halfMessage {
+	_, logOffset, err := protocol.ParseOffsetID(result.OffsetID)
+	return &halfMessage{
+		broker: stored.endpoint,
+		header: protocol.EndTransactionRequest{
+			Topic:           p.config.onWire(m.Topic),
+			QueueOffset:     stored.Offset,
+			CommitLogOffset: logOffset,
+			MessageID:       result.ID,
+			TransactionID:   stored.TransactionID,
+		},
+		trace: endTrace(m, stored.Region),
+		err:   err,
+	}
+}
+
+func endTrace(m *Message, region string) protocol.EndTransactionTrace {
+	return protocol.EndTransactionTrace{Region: region, Topic: m.Topic, Tag: m.Tag, Keys: strings.Join(m.Keys, protocol.KeySeparator)}
+}
+
+// decide tells the broker, and reports whether it confirmed. It tries once, since
+// a commit that arrives twice delivers twice.
+func (p *Producer) decide(ctx context.Context, half *halfMessage, d Decision) bool {
+	h := half.header
+	h.Group, h.Broker, h.Decision = p.cluster.group, half.broker.Name, d.onWire()
+
+	t := half.trace
+	t.At, t.Group, t.BrokerAddr = time.Now().UnixMilli(), p.config.group, half.broker.Addr
+	t.MessageID, t.TransactionID, t.Decision, t.FromCheck = h.MessageID, cmp.Or(h.TransactionID, h.MessageID), h.Decision, h.FromCheck
+	p.tracer.record(&t, t.MessageID, t.Keys)
+
+	if h.Decision == 0 { // a broker does nothing with it, and does not answer
+		return false
+	}
+	err := half.err
+	if err == nil {
+		ctx, cancel := context.WithTimeout(ctx, p.config.timeout)
+		defer cancel()
+		_, err = p.cluster.call(ctx, half.broker, &remoting.Frame{Code: protocol.EndTransaction, Fields: h.Fields()})
+	}
+	if err != nil {
+		fields := logrus.Fields{"topic": t.Topic, "broker": half.broker.Name, "id": h.MessageID}
+		p.observer.log(logrus.WarnLevel, fmt.Sprintf("a %v was not confirmed", d), fields, err)
+	}
+	return err == nil
+}

@@ -1,0 +1,150 @@
+package producer
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/liftoff/liftoff/internal/protocol"
+)
+
+// maxProperties leaves room for those that a broker adds.
+const maxProperties = protocol.MaxPropertiesSize - 512
+
+func invalid(field string, problem error) error {
+	return fmt.Errorf("%w: %s: %w", ErrInvalidMessage, field, problem)
+}
+
+// validate checks all of m but the size of its encoded properties.
+func (c *config) validate(m *Message, mode Mode) error {
+	if m == nil {
+		return invalid("Message", errors.New("it is nil"))
+	}
+	if err := c.validateTopic(m.Topic); err != nil {
+		return err
+	}
+	if len(m.Body) == 0 || len(m.Body) > c.maxMessageSize {
+		return invalid("Body", fmt.Errorf("it has %d bytes, and must have 1 to %d", len(m.Body), c.maxMessageSize))
+	}
+	if err := validateLabels(m); err != nil {
+		return err
+	}
+	if err := c.validatePlacement(m, mode); err != nil {
+		return err
+	}
+	return validateTiming(m, mode)
+}
+
+func (c *config) validateTopic(topic string) error {
+	if err := protocol.CheckTopic(topic); err != nil {
+		return invalid("Topic", err)
+	}
+	if c.namespace != "" && len(c.namespace)+len(topic) >= protocol.MaxTopicLength {
+		if err := protocol.CheckTopic(c.onWire(topic)); err != nil {
+			return invalid("Topic with its namespace", err)
+		}
+	}
+	if protocol.IsForbiddenTopic(topic) {
+		return invalid("Topic", errors.New("sending to this system topic is forbidden"))
+	}
+	return nil
+}
+
+func validateLabels(m *Message) error {
+	if err := checkText(m.Tag); err != nil {
+		return invalid("Tag", err)
+	}
+	if m.ID != "" {
+		if err := checkWord(m.ID); err != nil {
+			return invalid("ID", err)
+		}
+	}
+	for i, key := range m.Keys {
+		if err := checkWord(key); err != nil {
+			return invalid(fmt.Sprintf("Keys[%d]", i), err)
+		}
+	}
+	for name, value := range m.Properties {
+		if err := checkProperty(name, value); err != nil {
+			return invalid(fmt.Sprintf("Properties[%.64q]", name), err)
+		}
+	}
+	return nil
+}
+
+func (c *config) validatePlacement(m *Message, mode Mode) error {
+	switch {
+	case m.ShardingKey != "" && (m.Queue != nil || m.Select != nil), m.Queue != nil && m.Select != nil:
+		return invalid("ShardingKey, Queue and Select", errors.New("at most one may be set"))
+	case m.Queue != nil && m.Queue.Topic != "" && m.Queue.Topic != m.Topic:
+		return invalid("Queue", fmt.Errorf("it belongs to the topic %.140q", m.Queue.Topic))
+	case m.Queue != nil && (m.Queue.Broker == "" || m.Queue.ID < 0):
+		return invalid("Queue", errors.New("it needs a Broker and an ID from 0"))
+	case m.Sequence != nil && !m.pinned():
+		return invalid("Sequence", errors.New("it needs ShardingKey, Queue or Select"))
+	case m.Sequence != nil && mode == ModeOneway:
+		return invalid("Sequence", errors.New("oneway messages are not ordered"))
+	}
+	if c.fifoTopics[m.Topic] {
+		if err := checkText(m.ShardingKey); err != nil {
+			return invalid("ShardingKey", err)
+		}
+	}
+	return nil
+}
+
+func validateTiming(m *Message, mode Mode) error {
+	switch {
+	case m.Timeout < 0:
+		return invalid("Timeout", errors.New("it is negative"))
+	case m.DelayLevel < 0:
+		return invalid("DelayLevel", errors.New("it is negative"))
+	case m.DelayLevel != 0 && !m.DeliverAt.IsZero():
+		return invalid("DelayLevel and DeliverAt", errors.New("at most one may be set"))
+	case m.delayed() && (mode == ModeBatch || mode == ModeTransaction):
+		return invalid("DelayLevel or DeliverAt", fmt.Errorf("brokers ignore a delay in a %v", mode))
+	default:
+		return nil
+	}
+}
+
+func checkProperty(name, value string) error {
+	switch {
+	case strings.TrimSpace(name) == "" || strings.TrimSpace(value) == "":
+		return errors.New("its name or value is blank, which brokers drop")
+	case protocol.IsReservedProperty(name):
+		return errors.New("the name is reserved by RocketMQ")
+	}
+	if err := checkText(name); err != nil {
+		return err
+	}
+	return checkText(value)
+}
+
+func checkWord(word string) error {
+	if word == "" || strings.Contains(word, protocol.KeySeparator) {
+		return errors.New("it is empty or has a space, which separates keys")
+	}
+	return checkText(word)
+}
+
+func checkText(text string) error {
+	switch {
+	case text == "":
+		return nil
+	case strings.IndexByte(text, protocol.NameSeparator) >= 0 || strings.IndexByte(text, protocol.PropertySeparator) >= 0:
+		return errors.New("it has the byte 0x01 or 0x02, which separate properties")
+	case !utf8.ValidString(text):
+		return errors.New("it is not UTF-8, which brokers would change")
+	default:
+		return nil
+	}
+}
+
+func checkPropertiesSize(properties []byte, limit int) error {
+	if len(properties) > limit {
+		return invalid("Properties", fmt.Errorf("with Tag, Keys and ID they take %d bytes, and the limit is %d", len(properties), limit))
+	}
+	return nil
+}
