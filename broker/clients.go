@@ -1,0 +1,223 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/internal/remoting"
+)
+
+const (
+	// clientTimeout is how long a registration outlives its last heartbeat.
+	clientTimeout = 2 * time.Minute
+	// What one connection can make the broker hold.
+	maxClientGroups = 10_000
+	maxHeldPulls    = 10_000
+)
+
+// clientTable knows what each connection has registered for, until it ends.
+type clientTable struct {
+	timeout time.Duration
+
+	mu      sync.Mutex // guards what follows; taken before a connection's
+	clients map[*remoting.Conn]*client
+	groups  map[string]*consumerGroup
+}
+
+type client struct {
+	id        string
+	producers map[string]bool // by group
+	consumers map[string]bool
+	heldPulls int
+	expiry    *time.Timer // nil before its first heartbeat
+}
+
+// consumerGroup exists while it has members.
+type consumerGroup struct {
+	members       map[*remoting.Conn]*client
+	subscriptions map[string]protocol.Subscription // by topic
+}
+
+func newClientTable(timeout time.Duration) *clientTable {
+	return &clientTable{timeout: timeout, clients: make(map[*remoting.Conn]*client), groups: make(map[string]*consumerGroup)}
+}
+
+// register takes in a heartbeat. It adds to earlier ones.
+func (t *clientTable) register(conn *remoting.Conn, heartbeat protocol.HeartbeatBody) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	c := t.client(conn)
+	if len(c.producers)+len(c.consumers) > maxClientGroups {
+		return fmt.Errorf("the bundled broker takes at most %d groups from a connection", maxClientGroups)
+	}
+	c.id = heartbeat.ClientID
+	if c.expiry == nil {
+		c.expiry = time.AfterFunc(t.timeout, conn.Close)
+	}
+	c.expiry.Reset(t.timeout)
+	for _, producer := range heartbeat.Producers {
+		c.producers[producer.Group] = true
+	}
+	for _, consumer := range heartbeat.Consumers {
+		t.join(conn, c, consumer)
+	}
+	return nil
+}
+
+func (t *clientTable) unregister(conn *remoting.Conn, request protocol.UnregisterRequest) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if c := t.clients[conn]; c != nil {
+		delete(c.producers, request.ProducerGroup)
+		t.leave(conn, c, request.ConsumerGroup)
+	}
+}
+
+// client returns a connection's entry, which it makes if need be, under t.mu.
+func (t *clientTable) client(conn *remoting.Conn) *client {
+	c := t.clients[conn]
+	if c == nil {
+		c = &client{producers: make(map[string]bool), consumers: make(map[string]bool)}
+		t.clients[conn] = c
+		context.AfterFunc(conn.Context(), func() { t.drop(conn, c) })
+	}
+	return c
+}
+
+func (t *clientTable) drop(conn *remoting.Conn, c *client) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.clients, conn)
+	if c.expiry != nil {
+		c.expiry.Stop()
+	}
+	for group := range c.consumers {
+		t.leave(conn, c, group)
+	}
+}
+
+func (t *clientTable) join(conn *remoting.Conn, c *client, consumer protocol.ConsumerData) {
+	g := t.groups[consumer.Group]
+	if g == nil {
+		g = &consumerGroup{members: make(map[*remoting.Conn]*client)}
+		t.groups[consumer.Group] = g
+	}
+	isNew := !c.consumers[consumer.Group]
+	g.members[conn], c.consumers[consumer.Group] = c, true
+	if changed := g.subscribe(consumer.Subscriptions); changed || isNew {
+		g.announce(consumer.Group)
+	}
+}
+
+func (t *clientTable) leave(conn *remoting.Conn, c *client, group string) {
+	if !c.consumers[group] {
+		return
+	}
+	g := t.groups[group]
+	delete(c.consumers, group)
+	delete(g.members, conn)
+	if len(g.members) == 0 {
+		delete(t.groups, group)
+	}
+	g.announce(group)
+}
+
+// subscribe takes the topics of the latest heartbeat, each with its newest
+// filter, and reports whether they are other topics than before.
+func (g *consumerGroup) subscribe(latest []protocol.Subscription) (changed bool) {
+	before := g.subscriptions
+	g.subscriptions = make(map[string]protocol.Subscription, len(latest))
+	for _, subscription := range latest {
+		old, ok := before[subscription.Topic]
+		if ok && old.Version >= subscription.Version {
+			subscription = old
+		}
+		g.subscriptions[subscription.Topic] = subscription
+		changed = changed || !ok
+	}
+	return changed || len(before) != len(g.subscriptions)
+}
+
+// announce tells the members to share out their queues anew.
+func (g *consumerGroup) announce(name string) {
+	for conn := range g.members {
+		notify(conn, &remoting.Frame{Code: protocol.NotifyConsumerIDsChanged, Fields: protocol.GroupRequest{Group: name}.Fields()})
+	}
+}
+
+func (t *clientTable) consumerIDs(group string) []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var ids []string
+	if g := t.groups[group]; g != nil {
+		for _, c := range g.members {
+			ids = append(ids, c.id)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+func (t *clientTable) subscription(group, topic string) (subscription protocol.Subscription, ok bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if g := t.groups[group]; g != nil {
+		subscription, ok = g.subscriptions[topic]
+	}
+	return subscription, ok
+}
+
+// producerOf returns the connection of any producer in a group, or nil.
+func (t *clientTable) producerOf(group string) *remoting.Conn {
+	return t.find(func(c *client) bool { return c.producers[group] })
+}
+
+// producerNamed returns a connection of the producer with a client id, or nil.
+func (t *clientTable) producerNamed(id string) *remoting.Conn {
+	return t.find(func(c *client) bool { return c.id == id && len(c.producers) > 0 })
+}
+
+func (t *clientTable) find(matches func(*client) bool) *remoting.Conn {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for conn, c := range t.clients {
+		if matches(c) && conn.Context().Err() == nil {
+			return conn
+		}
+	}
+	return nil
+}
+
+// reserveHold counts a held pull until release is called, unless the
+// connection has too many.
+func (t *clientTable) reserveHold(conn *remoting.Conn) (release func(), ok bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	c := t.client(conn)
+	if c.heldPulls == maxHeldPulls {
+		return nil, false
+	}
+	c.heldPulls++
+	return func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		c.heldPulls--
+	}, true
+}
+
+// notify sends a oneway request if that needs no wait, so that a client which
+// has stopped reading holds up nobody else.
+func notify(conn *remoting.Conn, request *remoting.Frame) {
+	_ = conn.Oneway(withoutWaiting(), request, nil)
+}
+
+// withoutWaiting returns a context that has ended.
+func withoutWaiting() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}

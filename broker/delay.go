@@ -1,0 +1,134 @@
+package broker
+
+// This file holds messages back, by a delay level or by a timer. Unlike a real
+// broker, it delivers a timed message at its very millisecond, not within the
+// second after it.
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/internal/store"
+)
+
+const (
+	maxTimerDelay  = 3 * 24 * time.Hour
+	timerPrecision = 1000 // milliseconds, of the time that a message is filed under
+	// alarmSize is a generous measure of the memory that an alarm takes.
+	alarmSize = 512
+)
+
+// delayOf returns the nearest of the 18 delay levels, and its delay.
+func delayOf(level int) (int, time.Duration) {
+	const s, m, h = time.Second, time.Minute, time.Hour
+	delays := [...]time.Duration{s, 5 * s, 10 * s, 30 * s, m, 2 * m, 3 * m, 4 * m, 5 * m, 6 * m, 7 * m, 8 * m, 9 * m, 10 * m, 20 * m, 30 * m, h, 2 * h}
+	level = min(level, len(delays))
+	return level, delays[level-1]
+}
+
+func delayLevelOf(properties map[string]string) int {
+	text := properties[protocol.PropDelay]
+	if text == "" {
+		return 0
+	}
+	level, _ := strconv.Atoi(text) // what is no number is no delay
+	return level
+}
+
+// deliver stores d in its queue, now or when its properties say.
+func (s *Server) deliver(d *draft) (*store.Batch, error) {
+	if level := delayLevelOf(d.properties); level > 0 {
+		return s.deliverAtLevel(d, level)
+	}
+	if s.config.version == Version4 || d.properties[protocol.PropTimerOut] != "" {
+		return s.put(d)
+	}
+	now := s.clock.Now().UnixMilli()
+	switch due, err := timerOf(d.properties, now); {
+	case err != nil:
+		return nil, err
+	case due > now:
+		return s.deliverAt(d, due)
+	default:
+		return s.put(d)
+	}
+}
+
+func (s *Server) deliverAtLevel(d *draft, level int) (*store.Batch, error) {
+	level, delay := delayOf(level)
+	d.properties[protocol.PropDelay] = strconv.Itoa(level)
+	if s.config.version == Version5 {
+		delete(d.properties, protocol.PropDelaySeconds)
+		delete(d.properties, protocol.PropDelayMillis)
+		delete(d.properties, protocol.PropDeliverAt)
+	}
+	b, err := s.park(d, store.Queue{Topic: protocol.ScheduleTopic, ID: level - 1})
+	if err != nil {
+		return nil, err
+	}
+	position := b.Entries[0].Position
+	s.clock.At(b.StoredAt.Add(delay), func(time.Time) { s.release(position) })
+	return b, nil
+}
+
+func (s *Server) deliverAt(d *draft, dueMillis int64) (*store.Batch, error) {
+	d.properties[protocol.PropTimerOut] = strconv.FormatInt((dueMillis-1)/timerPrecision*timerPrecision, 10)
+	b, err := s.park(d, store.Queue{Topic: protocol.TimerTopic})
+	if err != nil {
+		return nil, err
+	}
+	position := b.Entries[0].Position
+	s.timers.set(s.recallHandleOf(d), time.UnixMilli(dueMillis), func(time.Time) time.Time {
+		s.release(position)
+		return time.Time{}
+	})
+	return b, nil
+}
+
+// timerOf returns when a message is due, in Unix milliseconds, or 0 without a timer.
+func timerOf(properties map[string]string, now int64) (int64, error) {
+	for _, timer := range [...]struct {
+		property     string
+		origin, unit int64
+	}{
+		{protocol.PropDelaySeconds, now, 1000},
+		{protocol.PropDelayMillis, now, 1},
+		{protocol.PropDeliverAt, 0, 1},
+	} {
+		text := properties[timer.property]
+		if text == "" {
+			continue
+		}
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err != nil || n > (now+maxTimerDelay.Milliseconds()-timer.origin)/timer.unit {
+			return 0, errIllegal(fmt.Sprintf("%s is %.40q, and must be a time at most %v ahead", timer.property, text, maxTimerDelay))
+		}
+		return timer.origin + max(n, 0)*timer.unit, nil
+	}
+	return 0, nil
+}
+
+// park stores d in one of the broker's own queues, for an alarm to find by its
+// position. So a message that waits is counted, and dropped, like any other.
+func (s *Server) park(d *draft, waitingRoom store.Queue) (*store.Batch, error) {
+	if int64(s.clock.Pending()) > s.config.capacity/alarmSize { // alarms outlive dropped messages
+		return nil, s.errFull()
+	}
+	d.divert(waitingRoom)
+	return s.put(d)
+}
+
+// release moves a parked message to its queue, if both are still there.
+func (s *Server) release(position int64) {
+	m, ok := s.store.Lookup(position)
+	if !ok {
+		return
+	}
+	d := s.redraft(m)
+	d.restore()
+	if _, ok := s.topics.get(d.Topic); ok {
+		s.store.Force(d.batch())
+	}
+}

@@ -1,0 +1,92 @@
+package broker
+
+import (
+	"bytes"
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/internal/store"
+)
+
+// maxDecompressed bounds a body that [Server.Messages] decompresses.
+const maxDecompressed = 256 << 20
+
+// Message is a stored message as a consumer sees it. It is a copy, which the
+// caller may keep and change.
+type Message struct {
+	Topic string
+	// Body is decompressed. One that cannot be, or not within 256 MiB, is as sent.
+	Body []byte
+	Tag  string
+	Keys []string
+	// Properties also holds RocketMQ's own, such as TAGS and UNIQ_KEY.
+	Properties map[string]string
+	Flag       int32
+
+	// ID is the producer's id of the message, or OffsetID if it gave none.
+	ID string
+	// OffsetID is the broker's id of this copy.
+	OffsetID string
+
+	// Broker, QueueID and Offset say where the message is.
+	Broker  string
+	QueueID int
+	Offset  int64
+
+	// BornAt is on the producer's clock, and StoredAt on the broker's.
+	BornAt, StoredAt time.Time
+	// ReconsumeTimes is how often consumers have sent the message back.
+	ReconsumeTimes int
+	// Compressed reports whether the body travelled compressed.
+	Compressed bool
+}
+
+// Messages returns what a consumer of the topic could read, in the order stored.
+// That leaves out half messages and those not yet due. It works in any state of
+// the broker.
+func (s *Server) Messages(topic string) []Message {
+	messages := make([]Message, 0, s.MessageCount(topic))
+	for _, batch := range s.store.Topic(topic) {
+		for i := range batch.Entries {
+			messages = append(messages, s.export(batch.Message(i)))
+		}
+	}
+	return messages
+}
+
+// MessageCount returns the length of [Server.Messages] without copying any.
+func (s *Server) MessageCount(topic string) int { return s.store.Count(topic) }
+
+func (s *Server) export(m store.Message) Message {
+	properties, offsetID := propertiesOf(m), offsetIDOf(m)
+	compressed := m.SysFlag&protocol.FlagCompressed != 0
+	body, err := protocol.Decompress(m.SysFlag, m.Body, maxDecompressed)
+	if err != nil || !compressed {
+		body = bytes.Clone(m.Body)
+	}
+	var keys []string
+	for key := range strings.SplitSeq(properties[protocol.PropKeys], protocol.KeySeparator) {
+		if key != "" {
+			keys = append(keys, key)
+		}
+	}
+	return Message{
+		Topic:          m.Topic,
+		Body:           body,
+		Tag:            properties[protocol.PropTags],
+		Keys:           keys,
+		Properties:     properties,
+		Flag:           m.Flag,
+		ID:             cmp.Or(properties[protocol.PropID], offsetID),
+		OffsetID:       offsetID,
+		Broker:         s.config.name,
+		QueueID:        m.ID,
+		Offset:         m.Offset,
+		BornAt:         m.BornAt,
+		StoredAt:       m.StoredAt,
+		ReconsumeTimes: m.ReconsumeTimes,
+		Compressed:     compressed,
+	}
+}

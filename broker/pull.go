@@ -1,0 +1,171 @@
+package broker
+
+// This file serves codes 11 and 361. Unlike a real broker, it ends a held pull
+// on time, and compares tags as text and not by their hashes.
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/liftoff/liftoff/internal/host"
+	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/internal/remoting"
+	"github.com/liftoff/liftoff/internal/store"
+)
+
+// The bounds of one answer, which are a real broker's.
+const (
+	maxPullMessages = 32
+	maxPullBytes    = 256 << 10
+	maxPullScan     = 800
+)
+
+// pull is a consumer's request while it is being served.
+type pull struct {
+	*host.Request
+
+	header protocol.PullRequest
+	queue  store.Queue
+	filter filter
+}
+
+// pullResult is what a look at a queue found.
+type pullResult struct {
+	protocol.PullResponse
+
+	code    int
+	status  string
+	records []byte
+}
+
+func (s *Server) pull(r *host.Request) error {
+	header, err := protocol.ParsePullRequest(r.Fields)
+	if err != nil {
+		return err
+	}
+	p := &pull{Request: r, header: header, queue: store.Queue{Topic: header.Topic, ID: header.QueueID}}
+	if err := s.checkPull(p); err != nil {
+		return err
+	}
+	if p.filter, err = s.filterFor(header); err != nil {
+		return err
+	}
+	if header.SysFlag&protocol.PullFlagCommit != 0 {
+		if err := s.offsets.save(header.Group, p.queue, header.CommitOffset); err != nil {
+			return err
+		}
+	}
+	result := s.read(p, header.Offset)
+	if result.code != protocol.PullNotFound || header.SysFlag&protocol.PullFlagSuspend == 0 {
+		p.answer(result)
+		return nil
+	}
+	release, ok := s.clients.reserveHold(r.Conn)
+	if !ok {
+		return host.Refuse(protocol.SystemBusy, fmt.Sprintf("the bundled broker holds at most %d pulls of a connection", maxHeldPulls))
+	}
+	s.hold(p, header.Offset, time.UnixMilli(time.Now().UnixMilli()+min(header.SuspendMillis, math.MaxInt32)), release)
+	return nil
+}
+
+func (s *Server) checkPull(p *pull) error {
+	if err := s.offsets.ensureGroup(p.header.Group); err != nil {
+		return err
+	}
+	switch topic, ok := s.topics.get(p.queue.Topic); {
+	case !ok:
+		return errNoTopic(p.queue.Topic)
+	case topic.Perm&protocol.PermRead == 0:
+		return host.Refuse(protocol.NoPermission, fmt.Sprintf("topic %q may not be read", topic.Name))
+	case p.queue.ID < 0 || p.queue.ID >= topic.ReadQueues:
+		return s.errNoQueue(p.queue)
+	default:
+		return nil
+	}
+}
+
+// filterFor returns the pull's own filter, or else that of its group.
+func (s *Server) filterFor(header protocol.PullRequest) (filter, error) {
+	if header.SysFlag&protocol.PullFlagSubscription != 0 {
+		return newFilter(protocol.Subscription{Expression: header.Expression, ExpressionType: header.ExpressionType})
+	}
+	switch subscription, ok := s.clients.subscription(header.Group, header.Topic); {
+	case !ok:
+		return nil, host.Refuse(protocol.SubscriptionNotExist, fmt.Sprintf("group %q has not subscribed to %q", header.Group, header.Topic))
+	case subscription.Version < header.SubVersion:
+		return nil, host.Refuse(protocol.SubscriptionNotLatest, "no heartbeat has brought this subscription yet")
+	default:
+		return newFilter(subscription)
+	}
+}
+
+// hold answers p once a message that it wants arrives after offset, or at the
+// deadline. No goroutine waits meanwhile.
+func (s *Server) hold(p *pull, offset int64, deadline time.Time, release func()) {
+	ctx, wake := context.WithDeadline(p.Context(), deadline)
+	unwatch := s.store.Watch(p.queue, offset, wake)
+	s.tasks.Add(1)
+	context.AfterFunc(ctx, func() {
+		defer s.tasks.Done()
+		unwatch()
+		result := s.read(p, offset)
+		if result.code == protocol.PullRetryImmediately && time.Now().Before(deadline) && p.Context().Err() == nil {
+			s.hold(p, result.NextOffset, deadline, release)
+			return
+		}
+		if result.code == protocol.PullNotFound && offset != p.header.Offset {
+			result.code, result.status = protocol.PullRetryImmediately, "NO_MATCHED_MESSAGE"
+		}
+		release()
+		p.answer(result)
+	})
+}
+
+// read looks for p's messages from offset on.
+func (s *Server) read(p *pull, offset int64) pullResult {
+	wanted := min(max(p.header.MaxMessages, 1), maxPullMessages)
+	scan := wanted
+	if p.filter != nil {
+		scan = maxPullScan
+	}
+	messages, bounds := s.store.Read(p.queue, offset, scan)
+	result := pullResult{PullResponse: protocol.PullResponse{NextOffset: offset, MinOffset: bounds.Min, MaxOffset: bounds.Max}}
+	switch {
+	case bounds.Max == 0 && offset == 0:
+		result.code, result.status = protocol.PullNotFound, "NO_MESSAGE_IN_QUEUE"
+	case offset < bounds.Min:
+		result.code, result.status, result.NextOffset = protocol.PullOffsetMoved, "OFFSET_TOO_SMALL", bounds.Min
+	case offset > bounds.Max:
+		result.code, result.status, result.NextOffset = protocol.PullOffsetMoved, "OFFSET_OVERFLOW_BADLY", bounds.Max
+	case offset == bounds.Max:
+		result.code, result.status = protocol.PullNotFound, "OFFSET_OVERFLOW_ONE"
+	default:
+		result.collect(p, messages, wanted)
+	}
+	return result
+}
+
+// collect encodes the messages that match, up to the bounds of an answer but
+// always the first.
+func (r *pullResult) collect(p *pull, messages []store.Message, wanted int) {
+	room := min(cmp.Or(p.header.MaxBytes, maxPullBytes), maxPullBytes)
+	r.code, r.status = protocol.PullRetryImmediately, "NO_MATCHED_MESSAGE"
+	for _, m := range messages {
+		if p.filter.matches(m) {
+			record := recordOf(m)
+			if wanted == 0 || len(r.records) > 0 && len(r.records)+record.Size() > room {
+				return
+			}
+			r.code, r.status, r.records = protocol.Success, "FOUND", record.Append(r.records)
+			wanted--
+		}
+		r.NextOffset++
+	}
+}
+
+func (p *pull) answer(result pullResult) {
+	p.Reply(&remoting.Frame{Code: result.code, Remark: result.status, Fields: result.Fields(), Body: result.records})
+}

@@ -1,0 +1,56 @@
+package broker
+
+// This file serves code 370. A real broker has recall switched off by default.
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/liftoff/liftoff/internal/host"
+	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/internal/remoting"
+)
+
+func (s *Server) recall(r *host.Request) error {
+	if s.config.version == Version4 {
+		return errNotSupported(r.Code)
+	}
+	header, err := protocol.ParseRecallRequest(r.Fields)
+	if err != nil {
+		return err
+	}
+	if _, ok := s.topics.get(header.Topic); !ok {
+		return errNoTopic(header.Topic)
+	}
+	handle, err := protocol.ParseRecallHandle(header.Handle)
+	left := time.UnixMilli(handle.DueAt).Sub(s.clock.Now())
+	switch {
+	case err != nil:
+		return errRecall(err.Error())
+	case handle.Topic != header.Topic:
+		return errRecall("the handle is for another topic")
+	case handle.Broker != s.config.name:
+		return errRecall("the handle is for another broker")
+	case left <= 0 || left >= maxTimerDelay:
+		return errRecall("the message is not waiting any more")
+	}
+	s.timers.cancel(handle)
+	r.Reply(&remoting.Frame{Fields: protocol.RecallResponse{MessageID: handle.MessageID}.Fields()})
+	return nil
+}
+
+func errRecall(reason string) error {
+	return host.Refuse(protocol.IllegalOperation, "recall failed: "+reason)
+}
+
+// recallHandleOf returns the handle of a message that is parked for its timer.
+func (s *Server) recallHandleOf(d *draft) protocol.RecallHandle {
+	filedUnder, _ := strconv.ParseInt(d.properties[protocol.PropTimerOut], 10, 64) // deliverAt wrote it
+	return protocol.RecallHandle{
+		Topic:     strings.Clone(d.properties[protocol.PropRealTopic]),
+		Broker:    s.config.name,
+		DueAt:     filedUnder + 1,
+		MessageID: strings.Clone(d.properties[protocol.PropID]),
+	}
+}

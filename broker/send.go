@@ -1,0 +1,138 @@
+package broker
+
+// This file serves codes 10, 310 and 320. Unlike a real broker, it stores the
+// sends of one connection in their order, and is never busy by itself.
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/liftoff/liftoff/internal/host"
+	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/internal/remoting"
+	"github.com/liftoff/liftoff/internal/store"
+)
+
+const region = "DefaultRegion"
+
+func (s *Server) send(r *host.Request) error {
+	header, err := protocol.ParseSendRequest(r.Frame)
+	if err != nil {
+		return err
+	}
+	receipt, err := s.accept(r, header)
+	if err != nil {
+		refusal := host.AsRefusal(err)
+		refusal.Fields = remoting.Fields{{Key: protocol.PropRegion, Value: region}, {Key: protocol.PropTraceOn, Value: "true"}}
+		return &refusal
+	}
+	r.Reply(&remoting.Frame{Fields: receipt.Fields()})
+	return nil
+}
+
+// accept checks a send, in a real broker's order, and stores it.
+func (s *Server) accept(r *host.Request, header protocol.SendRequest) (protocol.SendResponse, error) {
+	queue, err := s.queueFor(header)
+	if err != nil {
+		return protocol.SendResponse{}, err
+	}
+	envelope := store.Header{
+		Queue:          queue,
+		SysFlag:        header.SysFlag,
+		BornAt:         time.UnixMilli(header.BornAt),
+		BornHost:       host.AddrPort(r.Conn.RemoteAddr()),
+		StoreHost:      s.storeHost(),
+		ReconsumeTimes: header.ReconsumeTimes,
+	}
+	properties := protocol.ParseProperties(header.Properties)
+	properties[protocol.PropCluster] = s.config.cluster
+	limit := r.SizeLimit(s.config.maxMessageSize)
+	if header.Batch {
+		return s.acceptBatch(envelope, properties, r.Body, limit)
+	}
+	return s.acceptSingle(&draft{Header: envelope, flag: header.Flag, body: r.Body, properties: properties}, header, limit)
+}
+
+func (s *Server) acceptSingle(d *draft, header protocol.SendRequest, limit int) (protocol.SendResponse, error) {
+	switch {
+	case len(d.body) > limit:
+		return protocol.SendResponse{}, errIllegal(fmt.Sprintf("its body has %d bytes, and the limit is %d", len(d.body), limit))
+	case s.config.version == Version4:
+		delete(d.properties, protocol.PropWait)
+	case len(d.body) == 0:
+		return protocol.SendResponse{}, errIllegal("it has no body")
+	default:
+		delete(d.properties, "POP_CK")
+		if d.properties[protocol.PropID] == "" {
+			d.properties[protocol.PropID] = s.ids.Next()
+		}
+	}
+	if err := s.divertExhausted(d, header.MaxReconsumeTimes); err != nil {
+		return protocol.SendResponse{}, err
+	}
+
+	queueID, place := d.ID, s.deliver
+	if isHalf(d) {
+		place = s.prepare
+	}
+	b, err := place(d)
+	if err != nil {
+		return protocol.SendResponse{}, err
+	}
+	receipt := receiptOf(b, queueID)
+	if s.config.version == Version5 {
+		receipt.TransactionID = d.properties[protocol.PropID]
+	}
+	if d.Topic == protocol.TimerTopic {
+		receipt.RecallHandle = s.recallHandleOf(d).String()
+	}
+	return receipt, nil
+}
+
+// queueFor returns the queue that a send names, creating its topic if it may.
+func (s *Server) queueFor(header protocol.SendRequest) (store.Queue, error) {
+	if err := protocol.CheckTopic(header.Topic); err != nil {
+		return store.Queue{}, s.config.version.invalid(err.Error())
+	}
+	if protocol.IsForbiddenTopic(header.Topic) || header.Topic == protocol.TimerTopic {
+		return store.Queue{}, host.Refuse(protocol.NoPermission, fmt.Sprintf("topic %s takes no sends", header.Topic))
+	}
+	topic, err := s.topicFor(header)
+	if err != nil {
+		return store.Queue{}, err
+	}
+	queue := store.Queue{Topic: topic.Name, ID: header.QueueID}
+	switch {
+	case topic.Order && s.topics.isReadOnly():
+		return queue, host.Refuse(protocol.NoPermission, fmt.Sprintf("broker %s is read-only", s.config.name))
+	case queue.ID >= max(topic.ReadQueues, topic.WriteQueues):
+		return queue, s.errNoQueue(queue)
+	case queue.ID < 0:
+		queue.ID = rand.IntN(max(topic.WriteQueues, 1))
+	}
+	return queue, nil
+}
+
+func (s *Server) topicFor(header protocol.SendRequest) (protocol.TopicConfig, error) {
+	if topic, ok := s.topics.get(header.Topic); ok {
+		return topic, nil
+	}
+	if template, _ := s.topics.get(header.DefaultTopic); template.Perm&protocol.PermInherit != 0 {
+		queues := max(min(header.DefaultTopicQueues, template.WriteQueues), 0)
+		return s.ensureTopic(newTopic(header.Topic, queues, template.Perm&^protocol.PermInherit))
+	}
+	if strings.HasPrefix(header.Topic, protocol.RetryPrefix) {
+		return s.ensureTopic(newTopic(header.Topic, 1, readWrite))
+	}
+	return protocol.TopicConfig{}, errNoTopic(header.Topic)
+}
+
+func errNoTopic(topic string) error {
+	return host.Refuse(protocol.TopicNotExist, fmt.Sprintf("topic %.255q does not exist", topic))
+}
+
+func (s *Server) errNoQueue(queue store.Queue) error {
+	return s.config.version.invalid(fmt.Sprintf("topic %q has no queue %d", queue.Topic, queue.ID))
+}

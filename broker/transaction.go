@@ -1,0 +1,153 @@
+package broker
+
+// This file keeps half messages, serves code 37 and sends code 39. Like a real
+// broker, it remembers no decision, so a second commit delivers a second copy.
+// Unlike one, it checks a message the moment it is due and not at the next scan,
+// and does not store it anew for each check.
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/liftoff/liftoff/internal/host"
+	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/internal/remoting"
+	"github.com/liftoff/liftoff/internal/store"
+)
+
+const (
+	transactionTimeout = 6 * time.Second
+	maxChecks          = 15
+)
+
+func (v Version) checkInterval() time.Duration {
+	if v == Version4 {
+		return time.Minute
+	}
+	return 30 * time.Second
+}
+
+// isHalf reports whether consumers must not see d until it is committed.
+func isHalf(d *draft) bool {
+	state := d.SysFlag & protocol.TransactionMask
+	return isTransactional(d.properties) || state == protocol.FlagPrepared || state == protocol.FlagRollback
+}
+
+func isTransactional(properties map[string]string) bool {
+	return strings.EqualFold(properties[protocol.PropTransaction], "true")
+}
+
+// prepare stores a half message, and has it checked until it is decided.
+func (s *Server) prepare(d *draft) (*store.Batch, error) {
+	if d.ReconsumeTimes > 0 && delayLevelOf(d.properties) > 0 { // a consumer's retry of a committed message
+		return s.deliver(d)
+	}
+	d.SysFlag &^= protocol.TransactionMask
+	b, err := s.park(d, store.Queue{Topic: protocol.HalfTopic})
+	if err != nil || !isTransactional(d.properties) { // with the flag alone, it is never heard of again
+		return b, err
+	}
+	position, checks := b.Entries[0].Position, 0
+	immunity, _ := immunityOf(d.properties)
+	s.halves.set(position, b.StoredAt.Add(immunity), func(horizon time.Time) time.Time {
+		if s.host.Active() {
+			checks++
+			s.check(position, checks)
+		}
+		if checks == maxChecks {
+			return time.Time{}
+		}
+		return horizon.Add(s.config.version.checkInterval())
+	})
+	return b, nil
+}
+
+// immunityOf returns how long a half message goes unchecked, and whether its
+// producer had a say.
+func immunityOf(properties map[string]string) (time.Duration, bool) {
+	seconds, err := strconv.ParseInt(properties[protocol.PropCheckImmunity], 10, 32)
+	if err != nil || seconds < 0 {
+		return transactionTimeout, false
+	}
+	return max(time.Duration(seconds)*time.Second, transactionTimeout), true
+}
+
+// check asks a producer of a half message's group for its decision.
+func (s *Server) check(position int64, count int) {
+	m, ok := s.store.Lookup(position)
+	if !ok {
+		return
+	}
+	d := s.redraft(m)
+	conn := s.clients.producerOf(d.properties[protocol.PropProducerGroup])
+	if conn == nil {
+		return
+	}
+	d.restore()
+	d.properties[protocol.PropCheckTimes] = strconv.Itoa(count)
+	record := recordOf(m)
+	record.Topic, record.QueueID = d.Topic, d.ID
+	if counted := protocol.EncodeProperties(d.properties); len(counted) <= protocol.MaxPropertiesSize {
+		record.Properties = counted
+	}
+	header := protocol.CheckTransactionRequest{
+		QueueOffset:     m.Offset,
+		CommitLogOffset: m.Position,
+		MessageID:       d.properties[protocol.PropID],
+		TransactionID:   d.properties[protocol.PropID],
+		OffsetID:        offsetIDOf(m),
+	}
+	if s.config.version == Version5 {
+		header.Topic, header.Broker = protocol.HalfTopic, s.config.name
+	}
+	notify(conn, &remoting.Frame{Code: protocol.CheckTransactionState, Fields: header.Fields(), Body: record.Append(nil)})
+}
+
+func (s *Server) endTransaction(r *host.Request) error {
+	header, err := protocol.ParseEndTransactionRequest(r.Fields)
+	if err != nil {
+		return err
+	}
+	if header.Decision != protocol.FlagCommit && header.Decision != protocol.FlagRollback {
+		return nil // a real broker does not answer either
+	}
+	d, err := s.findHalf(header)
+	if err != nil {
+		return err
+	}
+	if header.Decision == protocol.FlagCommit {
+		d.restore()
+		d.SysFlag, d.HalfPosition = d.SysFlag|protocol.FlagCommit, header.CommitLogOffset
+		if _, ok := s.topics.get(d.Topic); ok { // or it was deleted, with all its messages
+			if _, err := s.deliver(d); err != nil {
+				return err
+			}
+		}
+	}
+	s.halves.cancel(header.CommitLogOffset)
+	r.Succeed()
+	return nil
+}
+
+// findHalf returns a copy of the half message that a decision may end.
+func (s *Server) findHalf(header protocol.EndTransactionRequest) (*draft, error) {
+	m, ok := s.store.Lookup(header.CommitLogOffset)
+	if !ok || m.Topic != protocol.HalfTopic {
+		return nil, fmt.Errorf("there is no half message at commit-log offset %d", header.CommitLogOffset)
+	}
+	d := s.redraft(m)
+	immunity, chosen := immunityOf(d.properties)
+	switch {
+	case s.config.version == Version5 && chosen && !header.FromCheck && s.clock.Now().Sub(m.StoredAt) > immunity:
+		return nil, host.Refuse(protocol.IllegalOperation, "the decision is too late, and must wait for a check")
+	case d.properties[protocol.PropProducerGroup] != header.Group:
+		return nil, errors.New("the half message is of another producer group")
+	case m.Offset != header.QueueOffset:
+		return nil, errors.New("the half message is at another queue offset")
+	default:
+		return d, nil
+	}
+}
