@@ -25,9 +25,10 @@
     <profile>
       <id>v4</id>
       <properties>
+        <!-- Maven Central has the client of 4.9.8, but not its servers. -->
         <rocketmq.version>4.9.7</rocketmq.version>
         <!-- The benchmark needs automatic batching, which 4.9 lacks. -->
-        <sources>peer/*.java</sources>
+        <excluded>bench/**</excluded>
       </properties>
       <dependencies>
         <dependency>
@@ -40,8 +41,9 @@
     <profile>
       <id>v5</id>
       <properties>
+        <!-- Of 5.5.1, Maven Central lacks the nameserver, the client and the proxy. -->
         <rocketmq.version>5.5.0</rocketmq.version>
-        <sources>**/*.java</sources>
+        <excluded>none</excluded>
       </properties>
       <dependencies>
         <dependency>
@@ -74,6 +76,11 @@
       <artifactId>gson</artifactId>
       <version>2.11.0</version>
     </dependency>
+    <dependency>
+      <groupId>org.javassist</groupId>
+      <artifactId>javassist</artifactId>
+      <version>3.30.2-GA</version>
+    </dependency>
   </dependencies>
 
   <build>
@@ -84,9 +91,9 @@
         <artifactId>maven-compiler-plugin</artifactId>
         <version>3.13.0</version>
         <configuration>
-          <includes>
-            <include>${sources}</include>
-          </includes>
+          <excludes>
+            <exclude>${excluded}</exclude>
+          </excludes>
         </configuration>
       </plugin>
       <plugin>

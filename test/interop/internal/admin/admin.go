@@ -41,6 +41,8 @@ type Topic struct {
 	Name     string
 	Queues   int
 	ReadOnly bool
+	// Order marks an order topic, the only kind to which a read-only broker refuses sends.
+	Order bool
 	// Type is the kind of message that a 5.x proxy lets through. 4.9 ignores it.
 	Type TopicType
 }
@@ -125,7 +127,7 @@ func (c Client) PutTopic(ctx context.Context, addr string, topic Topic) error {
 		"writeQueueNums":  strconv.Itoa(topic.Queues),
 		"perm":            strconv.Itoa(perm),
 		"topicFilterType": "SINGLE_TAG",
-		"order":           "false",
+		"order":           strconv.FormatBool(topic.Order),
 	}
 	if topic.Type != "" {
 		fields["attributes"] = "+message.type=" + string(topic.Type)
@@ -138,37 +140,9 @@ func (c Client) PutTopic(ctx context.Context, addr string, topic Topic) error {
 	})
 }
 
-// MaxOffsets returns the offset after the last message of each queue in the route of topic.
-// A real broker indexes a message shortly after acknowledging it, so the offsets may lag.
-func (c Client) MaxOffsets(ctx context.Context, topic string) (map[Queue]int64, error) {
-	hosts, err := c.Route(ctx, topic)
-	if err != nil {
-		return nil, err
-	}
-	offsets := map[Queue]int64{}
-	for _, host := range hosts {
-		for id := range host.Queues {
-			fields := map[string]string{"topic": topic, "queueId": strconv.Itoa(id), "bname": host.Name}
-			response, err := c.call(ctx, host.Addr, wire.GetMaxOffset, fields)
-			if err != nil {
-				return nil, err
-			}
-			offset, err := strconv.ParseInt(string(response.Field("offset")), 10, 64)
-			if err != nil {
-				return nil, fmt.Errorf("offset of %s on %s: %w", topic, host.Name, err)
-			}
-			offsets[Queue{Broker: host.Name, ID: id}] = offset
-		}
-	}
-	return offsets, nil
-}
-
-// Count returns how many messages topic has ever stored: the sum of its [Client.MaxOffsets].
-func (c Client) Count(ctx context.Context, topic string) (int64, error) {
-	offsets, err := c.MaxOffsets(ctx, topic)
-	var sum int64
-	for _, offset := range offsets {
-		sum += offset
-	}
-	return sum, err
+// PutOrderConf makes the nameserver give conf as the orderTopicConf in the route of topic.
+func (c Client) PutOrderConf(ctx context.Context, topic, conf string) error {
+	fields := map[string]string{"namespace": "ORDER_TOPIC_CONFIG", "key": topic, "value": conf}
+	_, err := c.call(ctx, c.NameServer, wire.PutKVConfig, fields)
+	return err
 }

@@ -14,6 +14,15 @@ import (
 	"github.com/liftoff/liftoff/test/interop/internal/wire"
 )
 
+// A Refusal is the error for an answer other than a success.
+type Refusal struct {
+	Code   int
+	Remark string
+}
+
+// Error returns the code and the remark.
+func (r *Refusal) Error() string { return fmt.Sprintf("code %d: %s", r.Code, r.Remark) }
+
 // call makes one request on a connection of its own, and fails unless the answer is a success.
 func (c Client) call(ctx context.Context, addr string, code int, fields map[string]string) (*wire.Frame, error) {
 	response, err := c.exchange(ctx, addr, &wire.Header{Code: code, Version: wire.Version, Fields: c.sign(fields)})
@@ -21,7 +30,7 @@ func (c Client) call(ctx context.Context, addr string, code int, fields map[stri
 	case err != nil:
 		return nil, fmt.Errorf("request %d to %s: %w", code, addr, err)
 	case response.Code != wire.Success:
-		return nil, fmt.Errorf("request %d to %s: code %d: %s", code, addr, response.Code, response.Remark())
+		return nil, fmt.Errorf("request %d to %s: %w", code, addr, &Refusal{Code: response.Code, Remark: response.Remark()})
 	}
 	return &response, nil
 }

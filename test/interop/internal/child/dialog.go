@@ -8,9 +8,9 @@ import (
 	"sync"
 )
 
-// A Dialog is a process that reads JSON lines on its standard input and writes them on its
-// standard output.
-type Dialog struct {
+// A Dialog is a process that reads an In from each line of its standard input and writes an Out
+// on each line of its standard output, both in JSON.
+type Dialog[In, Out any] struct {
 	*Process
 	stdin, stdout *os.File
 	decoder       *json.Decoder
@@ -18,7 +18,7 @@ type Dialog struct {
 }
 
 // StartDialog starts cmd as [Start] does, and takes over its standard input and output.
-func StartDialog(cmd *exec.Cmd) (*Dialog, error) {
+func StartDialog[In, Out any](cmd *exec.Cmd) (*Dialog[In, Out], error) {
 	// Unlike those of exec.Cmd, these pipes stay readable after the process has ended.
 	childIn, stdin, err := os.Pipe()
 	if err != nil {
@@ -39,26 +39,27 @@ func StartDialog(cmd *exec.Cmd) (*Dialog, error) {
 		stdout.Close()
 		return nil, err
 	}
-	return &Dialog{Process: process, stdin: stdin, stdout: stdout, decoder: json.NewDecoder(stdout)}, nil
+	return &Dialog[In, Out]{Process: process, stdin: stdin, stdout: stdout, decoder: json.NewDecoder(stdout)}, nil
 }
 
 // Send writes v as one line. It is safe for concurrent use.
-func (d *Dialog) Send(v any) error {
+func (d *Dialog[In, Out]) Send(v In) error {
 	d.sending.Lock()
 	defer d.sending.Unlock()
 	return json.NewEncoder(d.stdin).Encode(v)
 }
 
-// Receive waits for the next line and decodes it into v. Only one goroutine may call it at a time.
-func (d *Dialog) Receive(v any) error {
-	if err := d.decoder.Decode(v); err != nil {
-		return fmt.Errorf("read from %s: %w", d.cmd.Path, err)
+// Receive waits for the next line. Only one goroutine may call it at a time.
+func (d *Dialog[In, Out]) Receive() (Out, error) {
+	var v Out
+	if err := d.decoder.Decode(&v); err != nil {
+		return v, fmt.Errorf("read from %s: %w", d.cmd.Path, err)
 	}
-	return nil
+	return v, nil
 }
 
 // Close kills the process, which makes a waiting Receive fail.
-func (d *Dialog) Close() {
+func (d *Dialog[In, Out]) Close() {
 	d.Kill()
 	d.stdin.Close()
 	d.stdout.Close()

@@ -1,13 +1,18 @@
 package jvm
 
 import (
+	"archive/zip"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Files in a program's home. 4.9 insists on the names of its two.
 const (
+	agentJar             = "conf/agent.jar"
 	hostsFile            = "conf/hosts"
 	logConfig4Broker     = "conf/logback_broker.xml"
 	logConfig4NameServer = "conf/logback_namesrv.xml"
@@ -37,14 +42,32 @@ func (p Program) furnishHome() error {
 	if err != nil {
 		return err
 	}
+	agent, err := packAgent()
+	if err != nil {
+		return err
+	}
 	plain := fmt.Sprintf(logConfig, "ch.qos.logback")
 	return p.WriteFiles(map[string]string{
+		agentJar: agent,
 		// The JVM resolves names from this file alone, so it cannot find an outside host.
 		hostsFile:            "127.0.0.1 localhost " + hostname + "\n",
 		logConfig4Broker:     plain,
 		logConfig4NameServer: plain,
 		logConfig5:           fmt.Sprintf(logConfig, "org.apache.rocketmq.logging.ch.qos.logback"),
 	})
+}
+
+// packAgent returns a jar that only names java/agent/LoopbackOnly, which is on the class path.
+func packAgent() (string, error) {
+	var jar strings.Builder
+	archive := zip.NewWriter(&jar)
+	manifest, err := archive.Create("META-INF/MANIFEST.MF")
+	if err != nil {
+		return "", err
+	}
+	_, err = io.WriteString(manifest, "Premain-Class: agent.LoopbackOnly\nCan-Redefine-Classes: true\n")
+	err = errors.Join(err, archive.Close())
+	return jar.String(), err
 }
 
 // WriteFiles writes each text under its path relative to p.Home, creating folders as needed.

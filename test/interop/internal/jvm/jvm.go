@@ -1,5 +1,6 @@
 // Package jvm prepares Java programs that run on Apache RocketMQ's jars. It builds pom.xml on
-// first use and caches the result in the target folder.
+// first use and caches the result in the target folder. A program listens only on loopback, and
+// can resolve no name but this machine's.
 package jvm
 
 import (
@@ -69,6 +70,8 @@ func (p Program) Command(ctx context.Context) (*exec.Cmd, error) {
 	}
 	args = append(args,
 		"-XX:-UsePerfData", // A killed JVM would leave that file behind.
+		"-javaagent:"+filepath.Join(p.Home, agentJar),
+		"-Dio.grpc.netty.shaded.io.netty.transport.noNative=true", // Native sockets would pass the agent by.
 		"--add-opens=java.base/java.nio=ALL-UNNAMED",
 		"--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
 		"--add-opens=java.base/jdk.internal.ref=ALL-UNNAMED",

@@ -3,7 +3,6 @@ package peer
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -32,10 +31,16 @@ type javaRequest struct {
 
 // A javaEvent is a line from the JVM: a message that a request led to, or else its outcome.
 type javaEvent struct {
-	ID       int             `json:"id"`
-	Received *Received       `json:"received"`
-	Result   json.RawMessage `json:"result"`
-	Error    string          `json:"error"`
+	ID       int        `json:"id"`
+	Received *Received  `json:"received"`
+	Result   javaResult `json:"result"`
+	Error    string     `json:"error"`
+}
+
+// A javaResult has the field that fits the request's operation, if any does.
+type javaResult struct {
+	Sent  []Sent  `json:"sent"`
+	Reply Message `json:"reply"`
 }
 
 // A javaCall gathers the events of one request.
@@ -43,11 +48,12 @@ type javaCall struct {
 	id      int
 	inbox   inbox
 	outcome chan javaEvent
+	result  javaResult
 }
 
 type javaClient struct {
 	home   string
-	dialog *child.Dialog
+	dialog *child.Dialog[javaRequest, javaEvent]
 	ended  chan struct{} // closed once err is set
 	err    error
 
@@ -73,7 +79,7 @@ func startJavaClient(ctx context.Context, version jvm.Version) (_ Client, err er
 		return nil, err
 	}
 	cmd.Stderr = os.Stderr
-	dialog, err := child.StartDialog(cmd)
+	dialog, err := child.StartDialog[javaRequest, javaEvent](cmd)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +93,7 @@ func (c *javaClient) dispatch() {
 	defer close(c.ended)
 	for {
 		var event javaEvent
-		if c.err = c.dialog.Receive(&event); c.err != nil {
+		if event, c.err = c.dialog.Receive(); c.err != nil {
 			return
 		}
 		c.mu.Lock()
@@ -103,9 +109,9 @@ func (c *javaClient) dispatch() {
 	}
 }
 
-// open makes a request and decodes its result into result, unless that is nil. On success the
-// call goes on gathering messages until it is forgotten.
-func (c *javaClient) open(ctx context.Context, request javaRequest, result any) (_ *javaCall, err error) {
+// open makes a request and waits for its result. On success the call goes on gathering messages
+// until it is forgotten.
+func (c *javaClient) open(ctx context.Context, request javaRequest) (_ *javaCall, err error) {
 	c.mu.Lock()
 	c.lastID++
 	call := &javaCall{id: c.lastID, outcome: make(chan javaEvent, 1)}
@@ -131,10 +137,8 @@ func (c *javaClient) open(ctx context.Context, request javaRequest, result any) 
 		if outcome.Error != "" {
 			return nil, errors.New(outcome.Error)
 		}
-		if result != nil {
-			err = json.Unmarshal(outcome.Result, result)
-		}
-		return call, err
+		call.result = outcome.Result
+		return call, nil
 	}
 }
 
@@ -145,19 +149,20 @@ func (c *javaClient) forget(call *javaCall) {
 }
 
 // do makes a request that leads to nothing but its result.
-func (c *javaClient) do(ctx context.Context, request javaRequest, result any) error {
-	call, err := c.open(ctx, request, result)
-	if err == nil {
-		c.forget(call)
+func (c *javaClient) do(ctx context.Context, request javaRequest) (javaResult, error) {
+	call, err := c.open(ctx, request)
+	if err != nil {
+		return javaResult{}, err
 	}
-	return err
+	c.forget(call)
+	return call.result, nil
 }
 
 func (c *javaClient) ReadAll(ctx context.Context, target Target, topic string) ([]Received, error) {
 	if err := target.validate(); err != nil {
 		return nil, err
 	}
-	call, err := c.open(ctx, javaRequest{Operation: "READ_ALL", Target: target, Topic: topic}, nil)
+	call, err := c.open(ctx, javaRequest{Operation: "READ_ALL", Target: target, Topic: topic})
 	if err != nil {
 		return nil, err
 	}
@@ -169,7 +174,7 @@ func (c *javaClient) StartConsumer(ctx context.Context, target Target, config Co
 	if err := target.validate(); err != nil {
 		return nil, err
 	}
-	call, err := c.open(ctx, javaRequest{Operation: "START_CONSUMER", Target: target, Consumer: config.withDefaults()}, nil)
+	call, err := c.open(ctx, javaRequest{Operation: "START_CONSUMER", Target: target, Consumer: config.withDefaults()})
 	if err != nil {
 		return nil, err
 	}
@@ -182,7 +187,7 @@ func (c *javaClient) StartProducer(ctx context.Context, target Target, config Pr
 	}
 	config.Check = cmp.Or(config.Check, Unknown)
 	request := javaRequest{Operation: "START_PRODUCER", Target: target, Producer: config, TimeoutMillis: sendTimeout.Milliseconds()}
-	call, err := c.open(ctx, request, nil)
+	call, err := c.open(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -201,16 +206,17 @@ type javaHandle struct {
 	start  *javaCall
 }
 
-func (h javaHandle) do(ctx context.Context, request javaRequest, result any) error {
+func (h javaHandle) do(ctx context.Context, request javaRequest) (javaResult, error) {
 	request.Handle = h.start.id
-	return h.client.do(ctx, request, result)
+	return h.client.do(ctx, request)
 }
 
 func (h javaHandle) Close() error {
 	defer h.client.forget(h.start)
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	return h.do(ctx, javaRequest{Operation: "CLOSE"}, nil)
+	_, err := h.do(ctx, javaRequest{Operation: "CLOSE"})
+	return err
 }
 
 type javaConsumer struct{ javaHandle }
@@ -219,19 +225,22 @@ func (c javaConsumer) Received() []Received { return c.start.inbox.all() }
 
 type javaProducer struct{ javaHandle }
 
-func (p javaProducer) Send(ctx context.Context, mode SendMode, messages ...Message) (sent []Sent, err error) {
-	err = p.do(ctx, javaRequest{Operation: "SEND", Mode: mode, Messages: messages}, &sent)
-	return sent, err
+func (p javaProducer) Send(ctx context.Context, mode SendMode, messages ...Message) ([]Sent, error) {
+	result, err := p.do(ctx, javaRequest{Operation: "SEND", Mode: mode, Messages: messages})
+	return result.Sent, err
 }
 
-func (p javaProducer) SendInTransaction(ctx context.Context, m Message, decision Decision) (sent Sent, err error) {
-	err = p.do(ctx, javaRequest{Operation: "SEND_IN_TRANSACTION", Messages: []Message{m}, Decision: decision}, &sent)
-	return sent, err
+func (p javaProducer) SendInTransaction(ctx context.Context, m Message, decision Decision) (Sent, error) {
+	result, err := p.do(ctx, javaRequest{Operation: "SEND_IN_TRANSACTION", Messages: []Message{m}, Decision: decision})
+	if err != nil {
+		return Sent{}, err
+	}
+	return result.Sent[0], nil
 }
 
-func (p javaProducer) Request(ctx context.Context, m Message, timeout time.Duration) (reply Message, err error) {
-	err = p.do(ctx, javaRequest{Operation: "REQUEST", Messages: []Message{m}, TimeoutMillis: timeout.Milliseconds()}, &reply)
-	return reply, err
+func (p javaProducer) Request(ctx context.Context, m Message, timeout time.Duration) (Message, error) {
+	result, err := p.do(ctx, javaRequest{Operation: "REQUEST", Messages: []Message{m}, TimeoutMillis: timeout.Milliseconds()})
+	return result.Reply, err
 }
 
 func (p javaProducer) Checked() []Received { return p.start.inbox.all() }

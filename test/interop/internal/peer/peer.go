@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"time"
 
 	"github.com/liftoff/liftoff/test/interop/internal/jvm"
@@ -55,7 +56,7 @@ type Client interface {
 
 // A Target says how to reach a cluster.
 type Target struct {
-	// NameServers must hold at least one address, each an IP literal with a port.
+	// NameServers must hold at least one address, each a loopback IP literal with a port.
 	NameServers []string `json:"nameServers"`
 	AccessKey   string   `json:"accessKey,omitempty"`
 	SecretKey   string   `json:"secretKey,omitempty"`
@@ -63,10 +64,15 @@ type Target struct {
 	TLS bool `json:"tls"`
 }
 
-// validate keeps a client with no address from asking an outside host for one, as all would.
+// validate keeps a client on loopback. One with no address would ask an outside host for one.
 func (t Target) validate() error {
-	if len(t.NameServers) == 0 || t.NameServers[0] == "" {
+	if len(t.NameServers) == 0 {
 		return errors.New("the target has no nameserver")
+	}
+	for _, text := range t.NameServers {
+		if addr, err := netip.ParseAddrPort(text); err != nil || !addr.Addr().IsLoopback() {
+			return fmt.Errorf("nameserver %q is not a loopback IP with a port", text)
+		}
 	}
 	return nil
 }

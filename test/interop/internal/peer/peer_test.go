@@ -120,6 +120,15 @@ func describeClient(kind peer.Kind, current func() (*rocketmq.Cluster, peer.Targ
 		Entry("by broadcast", patience, peer.Broadcast),
 	)
 
+	It("saves its group's offsets", patience, func(ctx SpecContext) {
+		sent, err := producer.Send(ctx, peer.Sync, text("seen"))
+		Expect(err).NotTo(HaveOccurred())
+		consumer := consume(ctx, peer.ConsumerConfig{})
+		Eventually(ctx, consumer.Received).Should(HaveLen(1))
+		cluster, _ := current()
+		Eventually(ctx, cluster.Admin().GroupOffsets).WithArguments(topic, topic).Should(HaveKeyWithValue(sent[0].Queue, int64(1)))
+	})
+
 	DescribeTable("gets a message again after failing it", func(ctx SpecContext, mode peer.ConsumeMode) {
 		Expect(producer.Send(ctx, peer.Sync, text("hard"))).To(HaveLen(1))
 		consumer := consume(ctx, peer.ConsumerConfig{Mode: mode, Failures: 1})

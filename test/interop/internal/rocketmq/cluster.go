@@ -1,8 +1,6 @@
 // Package rocketmq runs real Apache RocketMQ servers for a test: a nameserver, brokers and
 // optionally a proxy, each a JVM with free ports and a temporary folder of its own.
-//
-// Servers advertise 127.0.0.1. Those of 4.9, the proxy and the brokers' replication ports have no
-// setting for where to listen, and so listen on every interface.
+// They listen on and advertise 127.0.0.1.
 package rocketmq
 
 import (
@@ -131,6 +129,15 @@ func (c *Cluster) CreateTopic(ctx context.Context, name string, queues int) erro
 // PutTopic creates or changes a topic on every broker, and waits for its route.
 func (c *Cluster) PutTopic(ctx context.Context, topic admin.Topic) error {
 	return c.onEveryBroker(func(b *Server) error { return c.admin.PutTopic(ctx, b.Addr(), topic) })
+}
+
+// PutOrderTopic creates an order topic whose route has conf, such as "broker-b:2;broker-a:1", as
+// its orderTopicConf. Every broker gets that many queues, whatever conf lists.
+func (c *Cluster) PutOrderTopic(ctx context.Context, name string, queues int, conf string) error {
+	if err := c.admin.PutOrderConf(ctx, name, conf); err != nil {
+		return err
+	}
+	return c.PutTopic(ctx, admin.Topic{Name: name, Queues: queues, Order: true})
 }
 
 // Close kills every server and removes their data and logs.

@@ -2,6 +2,10 @@ package rocketmq_test
 
 import (
 	"context"
+	"errors"
+	"net"
+	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,6 +15,7 @@ import (
 	"github.com/liftoff/liftoff/test/interop/internal/admin"
 	"github.com/liftoff/liftoff/test/interop/internal/peer"
 	"github.com/liftoff/liftoff/test/interop/internal/rocketmq"
+	"github.com/liftoff/liftoff/test/interop/internal/wire"
 )
 
 // These specs check the harness with the official Go client, with no liftoff code taking part.
@@ -23,11 +28,19 @@ func TestHarness(t *testing.T) {
 const patience = SpecTimeout(5 * time.Minute)
 
 var _ = DescribeTableSubtree("A real cluster", Label("interop"), func(version rocketmq.Version) {
-	It("freezes a broker, and keeps its messages across a crash", patience, func(ctx SpecContext) {
+	It("serves its topics on loopback, freezes, and keeps messages across a crash", patience, func(ctx SpecContext) {
 		cluster := start(ctx, rocketmq.Config{Version: version, Trace: true})
 		broker := cluster.Brokers()[0]
 		Expect(cluster.Admin().Route(ctx, "RMQ_SYS_TRACE_TOPIC")).To(HaveLen(2))
 		Expect(send(ctx, peer.Target{NameServers: cluster.NameServers()}, "orders")).To(Succeed())
+		expectLoopbackOnly(cluster.NameServer(), broker)
+
+		Expect(cluster.PutOrderTopic(ctx, "ledger", 2, "broker-b:1")).To(Succeed())
+		for range 4 {
+			Expect(send(ctx, peer.Target{NameServers: cluster.NameServers()}, "ledger")).To(Succeed())
+		}
+		Eventually(ctx, cluster.Admin().MaxOffsets).WithArguments("ledger").
+			Should(HaveKeyWithValue(admin.Queue{Broker: "broker-b", ID: 0}, int64(4)))
 
 		Expect(broker.Freeze()).To(Succeed())
 		brief, cancel := context.WithTimeout(ctx, 300*time.Millisecond)
@@ -82,8 +95,34 @@ var _ = It("A 5.x cluster serves through its proxy, and stops gracefully", Label
 	target := peer.Target{NameServers: []string{cluster.Proxy().Addr()}}
 	Expect(send(ctx, target, "plain")).To(Succeed())
 	Expect(send(ctx, target, "ordered")).To(MatchError(ContainSubstring("FIFO")))
-	Expect(cluster.Brokers()[0].Stop(ctx)).To(Succeed())
+	expectLoopbackOnly(cluster.Proxy())
+
+	broker := cluster.Brokers()[0]
+	stopped := make(chan error, 1)
+	go func() { stopped <- broker.Stop(ctx) }()
+	Eventually(ctx, func() int {
+		var refusal *admin.Refusal
+		if errors.As(cluster.Admin().Ping(ctx, broker.Addr()), &refusal) {
+			return refusal.Code
+		}
+		return wire.Success
+	}).Should(Equal(wire.GoAway))
+	Eventually(ctx, stopped).Should(Receive(Succeed()))
 })
+
+// expectLoopbackOnly shows that no server has taken its port on every interface, by listening on
+// that port at another loopback address, which only Linux has.
+func expectLoopbackOnly(servers ...*rocketmq.Server) {
+	GinkgoHelper()
+	if runtime.GOOS != "linux" {
+		return
+	}
+	for _, server := range servers {
+		listener, err := net.Listen("tcp", strings.Replace(server.Addr(), "127.0.0.1", "127.0.0.2", 1))
+		Expect(err).NotTo(HaveOccurred(), server.Name())
+		Expect(listener.Close()).To(Succeed())
+	}
+}
 
 // start starts a cluster that has the topic "orders".
 func start(ctx context.Context, config rocketmq.Config) *rocketmq.Cluster {

@@ -28,7 +28,7 @@ func (c *Cluster) setUpNameServer(s *Server) error {
 	s.banner = "boot success"
 	s.program.Main = "org.apache.rocketmq.namesrv.NamesrvStartup"
 	s.program.Args = []string{"-c", s.path("conf/namesrv.conf")}
-	conf := settings{"bindAddress": loopback, "listenPort": strconv.Itoa(s.ports.main())}
+	conf := settings{"bindAddress": loopback, "listenPort": strconv.Itoa(s.ports.main()), "orderMessageEnable": "true"}
 	return s.program.WriteFiles(map[string]string{"conf/namesrv.conf": conf.String()})
 }
 
@@ -99,14 +99,14 @@ func (c *Cluster) setUpProxy(s *Server) error {
 	s.banner = "startup successfully"
 	s.program.Main = "org.apache.rocketmq.proxy.ProxyStartup"
 	s.program.Args = []string{"-pc", s.path("conf/proxy.json")}
-	conf, err := json.Marshal(map[string]any{
+	conf, err := json.Marshal(settings{
 		"proxyMode":           "cluster",
 		"rocketMQClusterName": ClusterName,
 		"namesrvAddr":         c.nameServer.Addr(),
 		"localServeAddr":      loopback,
 		"remotingAccessAddr":  loopback,
-		"remotingListenPort":  s.ports.main(),
-		"grpcServerPort":      s.ports.secondary(),
+		"remotingListenPort":  strconv.Itoa(s.ports.main()),
+		"grpcServerPort":      strconv.Itoa(s.ports.secondary()),
 	})
 	if err != nil {
 		return err

@@ -10,10 +10,12 @@ import (
 // Request codes.
 const (
 	SendMessage      = 10
+	QueryOffset      = 14
 	CreateTopic      = 17
 	GetMaxOffset     = 30
 	Heartbeat        = 34
 	UnregisterClient = 35
+	PutKVConfig      = 100
 	GetRoute         = 105
 	GetClusterInfo   = 106
 	SendMessageV2    = 310
@@ -26,6 +28,7 @@ const (
 	SystemBusy    = 2
 	NotSupported  = 3
 	TopicNotExist = 17
+	GoAway        = 1500
 )
 
 // Bits of [Header.Flag].
@@ -34,8 +37,8 @@ const (
 	FlagOneway   = 2
 )
 
-// Version is the protocol version of RocketMQ 5.0.0.
-const Version = 413
+// Version is the protocol version of RocketMQ 5.3.3, which is new enough to be told [GoAway].
+const Version = 479
 
 const (
 	encodingJSON   = 0

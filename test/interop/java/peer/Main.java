@@ -18,7 +18,9 @@ public final class Main {
       Subscriber.Config consumer, Sender.Config producer, Sender.Mode mode, List<Payload> messages,
       Sender.Decision decision, int timeoutMillis) {}
 
-  record Event(int id, Received received, Object result, String error) {}
+  record Event(int id, Received received, Result result, String error) {}
+
+  record Result(List<Sent> sent, Payload reply) {}
 
   private final JsonLines lines = new JsonLines();
   private final Map<Integer, AutoCloseable> handles = new ConcurrentHashMap<>();
@@ -51,20 +53,20 @@ public final class Main {
   }
 
   /** Returns the result of a request, or null if its operation has none. */
-  private Object perform(Request r) throws Exception {
+  private Result perform(Request r) throws Exception {
     Consumer<Received> report = message -> lines.write(new Event(r.id(), message, null, null));
     switch (r.operation()) {
       case READ_ALL -> TopicReader.readAll(r.target(), r.topic(), report);
       case START_CONSUMER -> handles.put(r.id(), Subscriber.start(r.target(), r.consumer(), report));
       case START_PRODUCER -> handles.put(r.id(), new Sender(r.target(), r.producer(), r.timeoutMillis(), report));
       case SEND -> {
-        return sender(r).send(r.mode(), r.messages());
+        return new Result(sender(r).send(r.mode(), r.messages()), null);
       }
       case SEND_IN_TRANSACTION -> {
-        return sender(r).sendInTransaction(r.messages().get(0), r.decision());
+        return new Result(List.of(sender(r).sendInTransaction(r.messages().get(0), r.decision())), null);
       }
       case REQUEST -> {
-        return sender(r).request(r.messages().get(0), r.timeoutMillis());
+        return new Result(null, sender(r).request(r.messages().get(0), r.timeoutMillis()));
       }
       case CLOSE -> {
         AutoCloseable handle = handles.remove(r.handle());
