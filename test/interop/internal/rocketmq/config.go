@@ -22,7 +22,7 @@ type Config struct {
 	Brokers int
 	// Accounts, if any, make brokers demand credentials: the ACL of 4.9, or the auth of 5.x.
 	Accounts []Account
-	// TLS gives every server a certificate.
+	// TLS gives the nameserver and the brokers a certificate.
 	TLS *TLS
 	// Trace creates the topic RMQ_SYS_TRACE_TOPIC.
 	Trace bool
@@ -33,7 +33,8 @@ type Config struct {
 	FastTransactionChecks bool
 	// GracefulShutdown makes a broker that is stopped answer GO_AWAY for five seconds. It needs V5.
 	GracefulShutdown bool
-	// Proxy starts a proxy in front of the brokers. It needs V5, and excludes Accounts and TLS.
+	// Proxy starts a proxy in front of the brokers. It needs V5, speaks no TLS, and excludes
+	// Accounts and enforced TLS.
 	Proxy bool
 	// BrokerSettings are lines of broker.conf. They override all others.
 	BrokerSettings map[string]string
@@ -47,8 +48,8 @@ func (c Config) validate() error {
 		return errors.New("a cluster has 1 to 26 brokers")
 	case c.Version != V5 && (c.Recall || c.GracefulShutdown || c.Proxy):
 		return errors.New("recall, graceful shutdown and the proxy need RocketMQ 5.x")
-	case c.Proxy && (len(c.Accounts) > 0 || c.TLS != nil):
-		return errors.New("the proxy runs without accounts and TLS")
+	case c.Proxy && (len(c.Accounts) > 0 || c.TLS != nil && c.TLS.Enforce):
+		return errors.New("the proxy runs without accounts and enforced TLS")
 	}
 	return nil
 }

@@ -40,11 +40,6 @@ func (c *Cluster) addServer(name string, setUp func(*Server) error) (*Server, er
 		Properties: map[string]string{},
 	}}
 	c.servers = append(c.servers, s)
-	if c.config.TLS != nil {
-		if err := c.config.TLS.install(s.program); err != nil {
-			return nil, err
-		}
-	}
 	return s, setUp(s)
 }
 

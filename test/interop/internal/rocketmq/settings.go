@@ -3,6 +3,7 @@ package rocketmq
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -29,7 +30,7 @@ func (c *Cluster) setUpNameServer(s *Server) error {
 	s.program.Main = "org.apache.rocketmq.namesrv.NamesrvStartup"
 	s.program.Args = []string{"-c", s.path("conf/namesrv.conf")}
 	conf := settings{"bindAddress": loopback, "listenPort": strconv.Itoa(s.ports.main()), "orderMessageEnable": "true"}
-	return s.program.WriteFiles(map[string]string{"conf/namesrv.conf": conf.String()})
+	return errors.Join(c.config.TLS.install(s.program), s.program.WriteFiles(map[string]string{"conf/namesrv.conf": conf.String()}))
 }
 
 func (c *Cluster) setUpBroker(s *Server) error {
@@ -53,7 +54,7 @@ func (c *Cluster) setUpBroker(s *Server) error {
 	}
 	maps.Copy(conf, c.config.BrokerSettings)
 	files["conf/broker.conf"] = conf.String()
-	return s.program.WriteFiles(files)
+	return errors.Join(c.config.TLS.install(s.program), s.program.WriteFiles(files))
 }
 
 func (c *Cluster) brokerSettings(s *Server) settings {

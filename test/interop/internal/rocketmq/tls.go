@@ -69,8 +69,11 @@ func (t *TLS) ClientConfig() (*tls.Config, error) {
 	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}}, nil
 }
 
-// install writes t into the home of a server, and points its system properties there.
+// install writes t, unless nil, into the home of a server, and points its system properties there.
 func (t *TLS) install(p jvm.Program) error {
+	if t == nil {
+		return nil
+	}
 	const cert, key, trust = "conf/cert.pem", "conf/key.pem", "conf/trust.pem"
 	maps.Copy(p.Properties, map[string]string{
 		"tls.test.mode.enable": "false",
