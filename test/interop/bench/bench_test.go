@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"encoding/xml"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/liftoff/liftoff/test/interop/internal/load"
+)
+
+func TestMain(m *testing.M) {
+	if os.Getenv(roleVariable) != "" {
+		main()
+		return
+	}
+	m.Run()
+}
+
+func TestBench(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Benchmark")
+}
+
+// runBriefly returns the report of one very short round.
+func runBriefly(ctx context.Context, args ...string) string {
+	GinkgoHelper()
+	var report strings.Builder
+	Expect(run(ctx, append([]string{"-rounds=1", "-turn=20ms"}, args...), &report, GinkgoWriter)).To(Succeed())
+	Expect(report.String()).NotTo(ContainSubstring("failed"))
+	return report.String()
+}
+
+var _ = Describe("The benchmark", func() {
+	It("races every kind of contender at a real broker, and draws them", Label("interop"), func(ctx SpecContext) {
+		chart := filepath.Join(GinkgoT().TempDir(), "chart.svg")
+		report := runBriefly(ctx, "-rows=^real, async, 128 B$", "-contenders=liftoff|Go|batching|ceiling", "-chart="+chart)
+
+		for _, name := range []string{"liftoff", "official Go", "Java, batching", "ceiling, 16 batches on 4", "liftoff, to the bundled broker"} {
+			Expect(report).To(MatchRegexp(`(?m)^\| %s \| [1-9]`, name))
+		}
+		Expect(report).To(MatchRegexp(`rate: liftoff / the ceiling \| ≥ 0.7 \| [\d.]+ \| (met|missed)`))
+
+		svg, err := os.ReadFile(chart)
+		Expect(err).NotTo(HaveOccurred())
+		var image struct {
+			Labels []string `xml:"g>text"`
+		}
+		Expect(xml.Unmarshal(svg, &image)).To(Succeed())
+		Expect(image.Labels).To(ContainElements("real, async, 128 B", "liftoff", "official Go", "Java, batching", "ceiling"))
+	}, SpecTimeout(5*time.Minute))
+
+	It("runs every row that has a sink", func(ctx SpecContext) {
+		report := runBriefly(ctx, "-rows=sink", "-contenders=^liftoff$")
+		Expect(strings.Count(report, "\n| liftoff |")).To(Equal(11))
+	}, SpecTimeout(2*time.Minute))
+
+	It("refuses a count that the server's offsets do not confirm", func(ctx SpecContext) {
+		s, err := startServer(ctx, promptSink, "")
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(s.close)
+		Expect(s.confirm(ctx, []string{mainTopic}, 3, 0)).To(MatchError(ContainSubstring("lacks 3 messages")))
+	}, SpecTimeout(time.Minute))
+
+	DescribeTable("names what is wrong with its flags",
+		func(ctx SpecContext, arg, complaint string) {
+			Expect(run(ctx, []string{arg}, io.Discard, io.Discard)).To(MatchError(ContainSubstring(complaint)))
+		},
+		Entry("for an unknown row", "-rows=mars", "match nothing"),
+		Entry("for a broken pattern", "-contenders=(", "missing closing )"),
+		Entry("for no rounds", "-rounds=0", "at least 1"),
+	)
+})
+
+var _ = Describe("A report", func() {
+	scoreOf := func(e entrant, latency time.Duration, rates ...int64) score {
+		s := score{entrant: e}
+		for _, sent := range rates {
+			s.turns = append(s.turns, load.Measurement{Sent: sent, Elapsed: time.Second, CPU: time.Second, P50: latency, P99: latency})
+		}
+		return s
+	}
+	race := result{
+		row: row{name: "case"}.headline(3, peers).expect(liftoff, p50, 1, peers).expect(keyed, rate, 0.5, only(liftoff)),
+		scores: []score{
+			scoreOf(liftoff, 300*time.Microsecond, 90_000, 110_000, 100_000),
+			scoreOf(officialGo, 200*time.Microsecond, 10_000),
+			scoreOf(java, 400*time.Microsecond, 20_000, 30_000),
+			scoreOf(javaBatching, time.Millisecond, 5_000),
+		},
+	}
+
+	It("gives medians, their spread and the ratio to the official Go client", func() {
+		var out strings.Builder
+		printResult(&out, race)
+		Expect(out.String()).To(ContainSubstring("| liftoff | 100,000 | ±10% | 10.0 | 10.0 | 0.00 | 300 | 300 |"))
+	})
+
+	It("judges a target against the best of its field, and leaves out one whose entrants did not run", func() {
+		var out strings.Builder
+		printTargets(&out, []result{race})
+		Expect(out.String()).To(HaveSuffix("---|\n" +
+			"| case | rate: liftoff / the best peer | ≥ 3 | 4.00 | met |\n" +
+			"| case | rate: liftoff / Java, batching | ≥ 1 | 20.0 | met |\n" +
+			"| case | p50: liftoff / the best peer | ≤ 1 | 1.50 | missed |\n"))
+	})
+})

@@ -1,0 +1,132 @@
+package load
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// timedShare is one in how many messages are timed at full speed, where reading the clock for
+// each would show in the result. It is prime, so as not to fall in step with batches.
+const timedShare = 61
+
+// A Client is a producer under test.
+type Client interface {
+	// Send returns once m is acknowledged.
+	Send(m Message) error
+	// SendOneway asks for no acknowledgement.
+	SendOneway(m Message) error
+	// Async returns a function that sends a message and has done called once with the outcome.
+	// Binding done ahead of time keeps the benchmark's own allocations out of the count.
+	Async(done func(error)) (send func(Message))
+}
+
+// Drive sends w through c until t is over, and waits for the answers.
+func Drive(t *Turn, c Client, w *Work) {
+	switch w.Mode {
+	case Async:
+		driveAsync(t, c, w)
+	case Sync:
+		driveCallers(t, c.Send, w)
+	case Oneway:
+		driveCallers(t, c.SendOneway, w)
+	}
+}
+
+func driveCallers(t *Turn, send func(Message) error, w *Work) {
+	var callers sync.WaitGroup
+	for caller := range w.InFlight {
+		callers.Go(func() {
+			n := 0
+			for ; !t.Over(); n++ {
+				start := time.Now()
+				if err := send(w.message(caller + n)); err != nil {
+					t.Failed(1, err)
+				}
+				t.Answered(start)
+			}
+			t.Attempted(n)
+		})
+	}
+	callers.Wait()
+}
+
+// A stopwatch times one async message at a time.
+type stopwatch struct {
+	start time.Time
+	send  func(Message)
+}
+
+func driveAsync(t *Turn, c Client, w *Work) {
+	inFlight := newWindow(w.InFlight)
+	done := func(err error) {
+		if err != nil {
+			t.Failed(1, err)
+		}
+		inFlight.leave()
+	}
+	idle := make(chan *stopwatch, w.InFlight)
+	sendTimed := func(m Message, start time.Time) {
+		var s *stopwatch
+		select {
+		case s = <-idle:
+		default:
+			s = new(stopwatch)
+			s.send = c.Async(func(err error) {
+				t.Answered(s.start)
+				idle <- s
+				done(err)
+			})
+		}
+		s.start = start
+		s.send(m)
+	}
+
+	send, begin, n := c.Async(done), time.Now(), 0
+	for ; !t.Over(); n++ {
+		inFlight.enter()
+		switch m := w.message(n); {
+		case w.Rate > 0:
+			due := begin.Add(time.Duration(n) * time.Second / time.Duration(w.Rate))
+			SleepUntil(due)
+			sendTimed(m, due)
+		case n%timedShare == 0:
+			sendTimed(m, time.Now())
+		default:
+			send(m)
+		}
+	}
+	t.Attempted(n)
+	inFlight.drain()
+}
+
+// A window is a semaphore for one sender. A channel would cost as much as a send.
+type window struct {
+	size  int
+	free  atomic.Int64 // -1 while the sender waits
+	freed chan struct{}
+}
+
+func newWindow(size int) *window {
+	w := &window{size: size, freed: make(chan struct{}, 1)}
+	w.free.Store(int64(size))
+	return w
+}
+
+func (w *window) enter() {
+	if w.free.Add(-1) < 0 {
+		<-w.freed
+	}
+}
+
+func (w *window) leave() {
+	if w.free.Add(1) == 0 {
+		w.freed <- struct{}{}
+	}
+}
+
+func (w *window) drain() {
+	for range w.size {
+		w.enter()
+	}
+}
