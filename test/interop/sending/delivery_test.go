@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"strconv"
-	"strings"
 	"sync"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -34,10 +33,7 @@ var _ = onOpen("a producer", func(s *stage) {
 		}
 		sent := sendBatched(ctx, s.producer(), messages)
 		expectSame(s.read(ctx, peer.Go, len(sent)), sent...)
-		for i, later := range sent[10:] {
-			Expect(later.result.Queue).To(Equal(sent[i].result.Queue))
-			Expect(later.result.Offset).To(BeNumerically(">", sent[i].result.Offset))
-		}
+		expectKeysInOrder(sent)
 	})
 
 	It("keeps an id that the caller gave", patience, func(ctx SpecContext) {
@@ -49,15 +45,15 @@ var _ = onOpen("a producer", func(s *stage) {
 	})
 
 	It("delivers a message that is at every limit at once", patience, func(ctx SpecContext) {
-		s.topic += strings.Repeat("x", 127-len(s.topic))
-		m := s.withProperties(0, 32_255)
+		s.topic = longest(s.topic)
+		m := s.withProperties(0, maxProperties)
 		m.Body = noise(0, 4<<20)
 		s.expectRead(ctx, send(ctx, s.producer(), m))
 	})
 
 	It("leaves a topic uncreated when told to", patience, func(ctx SpecContext) {
 		s.topic = unique("new")
-		Expect(s.producer(producer.WithoutTopicCreation()).Send(ctx, s.order(0))).Error().To(MatchError(producer.ErrTopicNotFound))
+		Expect(errorOf(s.producer(producer.WithoutTopicCreation()).Send(ctx, s.order(0)))).To(MatchError(producer.ErrTopicNotFound))
 		Expect(s.cluster.Admin().Route(ctx, s.topic)).Error().To(HaveOccurred())
 	})
 })
@@ -92,14 +88,6 @@ func (s *stage) variedOrders(n int) []*producer.Message {
 		}
 	}
 	return messages
-}
-
-// withProperties returns a message whose properties take exactly size bytes on the wire.
-func (s *stage) withProperties(n, size int) *producer.Message {
-	serial := strconv.Itoa(n)
-	const separators = 4
-	padding := strings.Repeat("p", size-len("serial")-len(serial)-len("padding")-separators)
-	return &producer.Message{Topic: s.topic, Body: []byte(serial), Properties: map[string]string{"serial": serial, "padding": padding}}
 }
 
 // sendInMixedModes has several goroutines send at once in each of the four modes.
@@ -138,4 +126,16 @@ func sendInMixedModes(ctx context.Context, p *producer.Producer, messages []*pro
 	}
 	Expect(cmp.Or(errs...)).To(Succeed())
 	return sent
+}
+
+func expectKeysInOrder(sent []receipt) {
+	GinkgoHelper()
+	latest := map[string]producer.Result{}
+	for _, r := range sent {
+		if earlier, ok := latest[r.message.ShardingKey]; ok {
+			Expect(r.result.Queue).To(Equal(earlier.Queue))
+			Expect(r.result.Offset).To(BeNumerically(">", earlier.Offset))
+		}
+		latest[r.message.ShardingKey] = r.result
+	}
 }

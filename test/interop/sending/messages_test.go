@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -42,6 +43,20 @@ func (s *stage) orders(n int) []*producer.Message {
 	}
 	return messages
 }
+
+// maxProperties is the most that [producer.Message] allows.
+const maxProperties = 32_255
+
+// withProperties returns a message whose properties, with its id, take exactly size bytes on the wire.
+func (s *stage) withProperties(n, size int) *producer.Message {
+	serial := strconv.Itoa(n)
+	const rest = len("serial=;padding=;UNIQ_KEY=;") + 32
+	padding := strings.Repeat("p", size-len(serial)-rest)
+	return &producer.Message{Topic: s.topic, Body: []byte(serial), Properties: map[string]string{"serial": serial, "padding": padding}}
+}
+
+// longest pads topic to the most that [producer.Message] allows.
+func longest(topic string) string { return topic + strings.Repeat("x", 127-len(topic)) }
 
 // prose returns a body that compresses well.
 func prose(seed, size int) []byte {
@@ -164,6 +179,13 @@ func (s *stage) expectRead(ctx context.Context, sent ...receipt) {
 		expectSame(s.read(ctx, kind, len(sent)), sent...)
 	}
 }
+
+// Response codes.
+const (
+	messageIllegal = 13
+	noPermission   = 16
+	goAway         = 1500
+)
 
 // brokerCode returns the response code in err, or 0.
 func brokerCode(err error) int {

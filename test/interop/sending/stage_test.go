@@ -69,6 +69,11 @@ func (s *stage) java() peer.Kind {
 
 func (s *stage) consumers() []peer.Kind { return []peer.Kind{peer.Go, s.java()} }
 
+func (s *stage) inspector(ctx context.Context) peer.Inspector {
+	GinkgoHelper()
+	return official(ctx, s.java()).(peer.Inspector)
+}
+
 // producer returns one that the cluster accepts, unless options say otherwise.
 func (s *stage) producer(options ...producer.Option) *producer.Producer {
 	GinkgoHelper()
@@ -138,3 +143,6 @@ func must[T any](value T, err error) T {
 	Expect(err).NotTo(HaveOccurred())
 	return value
 }
+
+// errorOf stands in for Gomega's Error, which wants a zero result where a send has its id.
+func errorOf[T any](_ T, err error) error { return err }

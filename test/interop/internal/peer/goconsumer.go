@@ -84,6 +84,7 @@ func consumerOptions(target Target, group, instance string) []consumer.Option {
 		consumer.WithInstance(instance),
 		consumer.WithCredentials(target.credentials()),
 		consumer.WithTls(target.TLS),
+		consumer.WithNamespace(target.Namespace),
 		consumer.WithConsumerModel(consumer.Clustering),
 	}
 }

@@ -21,6 +21,7 @@ type javaRequest struct {
 	Handle        int            `json:"handle"`
 	Target        Target         `json:"target,omitzero"`
 	Topic         string         `json:"topic,omitempty"`
+	Key           string         `json:"key,omitempty"`
 	Consumer      ConsumerConfig `json:"consumer,omitzero"`
 	Producer      ProducerConfig `json:"producer,omitzero"`
 	Mode          SendMode       `json:"mode,omitempty"`
@@ -39,8 +40,9 @@ type javaEvent struct {
 
 // A javaResult has the field that fits the request's operation, if any does.
 type javaResult struct {
-	Sent  []Sent  `json:"sent"`
-	Reply Message `json:"reply"`
+	Sent   []Sent  `json:"sent"`
+	Reply  Message `json:"reply"`
+	Traces []Trace `json:"traces"`
 }
 
 // A javaCall gathers the events of one request.
@@ -159,10 +161,15 @@ func (c *javaClient) do(ctx context.Context, request javaRequest) (javaResult, e
 }
 
 func (c *javaClient) ReadAll(ctx context.Context, target Target, topic string) ([]Received, error) {
-	if err := target.validate(); err != nil {
+	return c.read(ctx, javaRequest{Operation: "READ_ALL", Target: target, Topic: topic})
+}
+
+// read makes a request whose messages all come before its outcome.
+func (c *javaClient) read(ctx context.Context, request javaRequest) ([]Received, error) {
+	if err := request.Target.validate(); err != nil {
 		return nil, err
 	}
-	call, err := c.open(ctx, javaRequest{Operation: "READ_ALL", Target: target, Topic: topic})
+	call, err := c.open(ctx, request)
 	if err != nil {
 		return nil, err
 	}

@@ -62,6 +62,9 @@ type Target struct {
 	SecretKey   string   `json:"secretKey,omitempty"`
 	// TLS encrypts connections, with no check of the server and no client certificate.
 	TLS bool `json:"tls"`
+	// Namespace is the client's own setting that prefixes topics and groups. Only consumers
+	// started by [Client.StartConsumer] are meant to have one.
+	Namespace string `json:"namespace,omitempty"`
 }
 
 // validate keeps a client on loopback. One with no address would ask an outside host for one.

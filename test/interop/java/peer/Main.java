@@ -11,16 +11,18 @@ import java.util.function.Consumer;
  * its own thread. It leads to any number of messages and one outcome, all marked with its id.
  */
 public final class Main {
-  enum Operation { READ_ALL, START_CONSUMER, START_PRODUCER, SEND, SEND_IN_TRANSACTION, REQUEST, CLOSE }
+  enum Operation {
+    READ_ALL, QUERY, DECODE_TRACE, START_CONSUMER, START_PRODUCER, SEND, SEND_IN_TRANSACTION, REQUEST, CLOSE
+  }
 
   /** {@code handle} is the id of the request that started the consumer or producer meant. */
-  record Request(int id, Operation operation, int handle, Target target, String topic,
+  record Request(int id, Operation operation, int handle, Target target, String topic, String key,
       Subscriber.Config consumer, Sender.Config producer, Sender.Mode mode, List<Payload> messages,
       Sender.Decision decision, int timeoutMillis) {}
 
   record Event(int id, Received received, Result result, String error) {}
 
-  record Result(List<Sent> sent, Payload reply) {}
+  record Result(List<Sent> sent, Payload reply, List<Trace> traces) {}
 
   private final JsonLines lines = new JsonLines();
   private final Map<Integer, AutoCloseable> handles = new ConcurrentHashMap<>();
@@ -57,16 +59,20 @@ public final class Main {
     Consumer<Received> report = message -> lines.write(new Event(r.id(), message, null, null));
     switch (r.operation()) {
       case READ_ALL -> TopicReader.readAll(r.target(), r.topic(), report);
+      case QUERY -> TopicReader.query(r.target(), r.topic(), r.key(), report);
+      case DECODE_TRACE -> {
+        return new Result(null, null, Trace.decode(r.messages().get(0).body()));
+      }
       case START_CONSUMER -> handles.put(r.id(), Subscriber.start(r.target(), r.consumer(), report));
       case START_PRODUCER -> handles.put(r.id(), new Sender(r.target(), r.producer(), r.timeoutMillis(), report));
       case SEND -> {
-        return new Result(sender(r).send(r.mode(), r.messages()), null);
+        return new Result(sender(r).send(r.mode(), r.messages()), null, null);
       }
       case SEND_IN_TRANSACTION -> {
-        return new Result(List.of(sender(r).sendInTransaction(r.messages().get(0), r.decision())), null);
+        return new Result(List.of(sender(r).sendInTransaction(r.messages().get(0), r.decision())), null, null);
       }
       case REQUEST -> {
-        return new Result(null, sender(r).request(r.messages().get(0), r.timeoutMillis()));
+        return new Result(null, sender(r).request(r.messages().get(0), r.timeoutMillis()), null);
       }
       case CLOSE -> {
         AutoCloseable handle = handles.remove(r.handle());

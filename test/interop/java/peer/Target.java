@@ -8,7 +8,7 @@ import org.apache.rocketmq.client.ClientConfig;
 import org.apache.rocketmq.remoting.RPCHook;
 
 /** How to reach a cluster. */
-public record Target(List<String> nameServers, String accessKey, String secretKey, boolean tls) {
+public record Target(List<String> nameServers, String accessKey, String secretKey, boolean tls, String namespace) {
   /** Returns the hook that signs requests, or null without credentials. */
   public RPCHook signer() {
     return accessKey == null ? null : new AclClientRPCHook(new SessionCredentials(accessKey, secretKey));
@@ -19,6 +19,7 @@ public record Target(List<String> nameServers, String accessKey, String secretKe
     client.setNamesrvAddr(String.join(";", nameServers));
     client.setInstanceName(UUID.randomUUID().toString());
     client.setUseTLS(tls);
+    client.setNamespace(namespace);
     return client;
   }
 }

@@ -7,7 +7,7 @@ import org.apache.rocketmq.client.consumer.PullResult;
 import org.apache.rocketmq.client.consumer.PullStatus;
 import org.apache.rocketmq.common.message.MessageQueue;
 
-/** Reads a topic from start to end. */
+/** Reads a topic from start to end, or by its index. */
 @SuppressWarnings("deprecation") // No other consumer says when a queue has no more.
 final class TopicReader {
   private TopicReader() {}
@@ -26,6 +26,17 @@ final class TopicReader {
           result = consumer.pull(queue, "*", result.getNextBeginOffset(), 32);
         }
       }
+    } finally {
+      consumer.shutdown();
+    }
+  }
+
+  /** Reports the messages that have the key, and throws if there is none. */
+  static void query(Target target, String topic, String key, Consumer<Received> report) throws Exception {
+    DefaultMQPullConsumer consumer = target.aim(new DefaultMQPullConsumer("peer-reader", target.signer()));
+    consumer.start();
+    try {
+      consumer.queryMessage(topic, key, 64, 0, Long.MAX_VALUE).getMessageList().stream().map(Received::of).forEach(report);
     } finally {
       consumer.shutdown();
     }

@@ -1,0 +1,69 @@
+package sending_test
+
+import (
+	"context"
+	"strconv"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/liftoff/liftoff/producer"
+	"github.com/liftoff/liftoff/test/interop/internal/admin"
+	"github.com/liftoff/liftoff/test/interop/internal/peer"
+	"github.com/liftoff/liftoff/test/interop/internal/rocketmq"
+)
+
+var _ = on(setup{version: rocketmq.V5}, "the proxy's remoting port", func(s *stage) {
+	// through gives the spec a topic of that type, and a producer that knows only the proxy.
+	through := func(ctx context.Context, kind admin.TopicType, options ...producer.Option) *producer.Producer {
+		GinkgoHelper()
+		Expect(s.cluster.PutTopic(ctx, admin.Topic{Name: s.topic, Queues: 2, Type: kind})).To(Succeed())
+		return newProducer(append(options, producer.WithNameServers(s.cluster.Proxy().Addr()))...)
+	}
+	BeforeEach(func() { s.topic = unique("typed") }) // A topic's type cannot be changed.
+
+	It("carries every mode to both brokers", patience, func(ctx SpecContext) {
+		p := through(ctx, admin.Normal)
+		Expect(p.Ping(ctx, s.topic)).To(Succeed())
+		messages := s.variedOrders(1000)
+		sent := append(sendInMixedModes(ctx, p, messages), sendBatch(ctx, p, s.orders(1010)[1000:])...)
+		s.expectRead(ctx, sent...)
+		Expect(s.cluster.Admin().MaxOffsets(ctx, s.topic)).To(HaveEach(BeNumerically(">", 0)))
+	})
+
+	It("carries a FIFO topic in order, with each message's key", patience, func(ctx SpecContext) {
+		p := through(ctx, admin.FIFO, producer.WithFIFOTopics(s.topic))
+		messages := s.orders(100)
+		for i, m := range messages {
+			m.ShardingKey = "customer-" + strconv.Itoa(i%5)
+		}
+		sent, errs := burst(ctx, p, messages)
+		Expect(errs).To(HaveEach(Succeed()))
+		s.expectRead(ctx, sent...)
+		expectKeysInOrder(sent)
+		for _, m := range s.read(ctx, peer.Go, len(sent)) {
+			Expect(m.Properties).To(HaveKeyWithValue("__SHARDINGKEY", messages[must(strconv.Atoi(m.Properties["serial"]))].ShardingKey))
+		}
+	})
+
+	It("refuses a FIFO topic that the producer was not told of, and the error says why", patience, func(ctx SpecContext) {
+		m := s.order(0)
+		m.ShardingKey = "customer"
+		_, err := through(ctx, admin.FIFO).Send(ctx, m)
+		Expect(err).To(MatchError(ContainSubstring("FIFO")))
+		Expect(producer.MaybeDelivered(err)).To(BeFalse(), "%v", err)
+	})
+
+	It("carries timers and recalls", patience, func(ctx SpecContext) {
+		s.expectTimersAndRecall(ctx, through(ctx, admin.Delay), through(ctx, admin.Delay))
+	})
+
+	It("carries decisions", patience, func(ctx SpecContext) {
+		s.expectCommitAndRollback(ctx, through(ctx, admin.Transaction))
+	})
+
+	It("carries checks", patience, func(ctx SpecContext) {
+		p := through(ctx, admin.Transaction, producer.WithGroup(s.topic), producer.WithTransactionChecker(commitAll, s.topic))
+		s.expectSettled(ctx, transact(ctx, p, s.order(0), producer.Unknown))
+	})
+})
