@@ -1,0 +1,90 @@
+// Liftoff sends messages to Apache RocketMQ, reads them back, looks at routes and
+// measures a cluster. It also serves an in-memory cluster for development.
+//
+//	liftoff serve
+//	liftoff send orders 'A-17 paid'
+//	liftoff tail orders
+//
+// Run "liftoff --help" for the commands, or see docs/cli.md.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"reflect"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/liftoff/liftoff/cmd/liftoff/internal/console"
+)
+
+type commands struct {
+	Serve serveCommand `cmd:"" help:"Run an in-memory cluster for development."`
+	Send  sendCommand  `cmd:"" help:"Send one message, or one for each line of input."`
+	Tail  tailCommand  `cmd:"" help:"Print a topic's messages."`
+	Route routeCommand `cmd:"" help:"Show a topic's brokers, and whether they answer."`
+	Bench benchCommand `cmd:"" help:"Measure a cluster's rate and latency."`
+
+	Version kong.VersionFlag `help:"Print the version."`
+}
+
+// process is what a command gets from the operating system.
+type process struct {
+	*console.Console
+
+	// stop ends at the first signal, and abort at the second. A third kills.
+	stop, abort context.Context
+}
+
+func main() {
+	p := &process{Console: console.New(os.Stdout, os.Stderr)}
+	p.stop, p.abort = watchSignals()
+	command, err := run(p, os.Args[1:])
+	if flushErr := p.Flush(); err == nil {
+		err = flushErr
+	}
+	os.Exit(conclude(p, command, err))
+}
+
+// run returns the words that name the command, such as "liftoff send", and its error.
+func run(p *process, args []string) (string, error) {
+	parser := newParser(new(commands))
+	parsed, err := parser.Parse(args)
+	if err != nil {
+		return commandOf(err), usageError{err}
+	}
+	return parsed.Selected().FullPath(), parsed.Run(p)
+}
+
+func newParser(c *commands) *kong.Kong {
+	version := "(unknown)"
+	if build, ok := debug.ReadBuildInfo(); ok {
+		version = build.Main.Version
+	}
+	return kong.Must(c,
+		kong.Name("liftoff"),
+		kong.Description("A command line for Apache RocketMQ 4.9 and 5.x, with a cluster for development."),
+		kong.Vars{"version": "liftoff " + version, "address": defaultAddress},
+		kong.HelpOptions{Compact: true, WrapUpperBound: 100},
+		kong.ExplicitGroups([]kong.Group{connectionGroup}),
+		kong.KindMapper(reflect.String, kong.MapperFunc(decodeVerbatim)),
+	)
+}
+
+func watchSignals() (stop, abort context.Context) {
+	stop, first := context.WithCancel(context.Background())
+	abort, second := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		first()
+		<-signals
+		second()
+		signal.Stop(signals)
+	}()
+	return stop, abort
+}

@@ -1,0 +1,180 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/liftoff/liftoff/cmd/liftoff/internal/console"
+	"github.com/liftoff/liftoff/cmd/liftoff/internal/feed"
+	"github.com/liftoff/liftoff/cmd/liftoff/internal/lines"
+	"github.com/liftoff/liftoff/producer"
+)
+
+const (
+	// asyncWindow is how many lines may be under way.
+	asyncWindow = 4096
+	// backlogBudget is out of reach on purpose: the feed's patience ends a message.
+	backlogBudget = 24 * time.Hour
+)
+
+type sendCommand struct {
+	Topic topicName `arg:"" help:"The topic to send to."`
+	Body  *string   `arg:"" optional:"" help:"The body of one message. Without it, each line of input is a message."`
+
+	File        *string           `short:"f" placeholder:"FILE" help:"Read lines from this file, in place of standard input."`
+	Input       *lines.Format     `enum:"text,json" placeholder:"text|json" help:"What a line is: a body, or a message as 'tail --json' prints it. The default is text, or json with --json."`
+	Tag         string            `short:"t" help:"The tag that consumers filter by."`
+	Keys        []string          `name:"key" short:"k" sep:"none" placeholder:"KEY" help:"A key to look the message up by. Repeatable."`
+	Properties  map[string]string `name:"property" short:"p" mapsep:"none" placeholder:"NAME=VALUE" help:"A property. Repeatable."`
+	ShardingKey string            `placeholder:"KEY" help:"Keep the messages with this key on one queue, in order."`
+	FIFO        bool              `name:"fifo" help:"The topic is of RocketMQ 5's type FIFO, whose messages carry their sharding key."`
+	Delay       time.Duration     `xor:"delay" placeholder:"DURATION" help:"Deliver this long after sending, such as 90s. Needs RocketMQ 5."`
+	DeliverAt   time.Time         `xor:"delay" placeholder:"TIME" help:"Deliver at a time, such as 2030-01-31T09:00:00Z. Needs RocketMQ 5."`
+	DelayLevel  int               `xor:"delay" placeholder:"LEVEL" help:"Deliver after one of the broker's delays: 1 (1s) to 18 (2h)."`
+	Mode        string            `enum:"async,sync,oneway" default:"async" help:"async has many lines under way, sync one at a time, and oneway asks for no answer."`
+	MaxSize     byteSize          `default:"4MiB" help:"The largest body, up to 15MiB."`
+	JSON        bool              `name:"json" help:"Read JSON lines, and print each message's outcome as one."`
+
+	Connection connection `embed:"" group:"connection"`
+}
+
+func (*sendCommand) Help() string {
+	return `At the first failure or Ctrl-C it reads no further, waits for the messages under way, and says which lines were not stored.
+
+Examples:
+
+	liftoff send orders 'A-17 paid' --tag paid --key A-17 --property region=eu
+	liftoff send orders --file orders.txt
+	liftoff tail orders --json | liftoff send orders-copy --json`
+}
+
+func (c *sendCommand) Validate() error {
+	switch {
+	case c.Body != nil && c.File != nil:
+		return errors.New("give a body or --file, not both")
+	case c.single() && c.Input != nil:
+		return errors.New("--input is for lines of input, and a body is always sent as it is")
+	case c.Delay < 0:
+		return fmt.Errorf("--delay is %v, and must not be negative", c.Delay)
+	case c.MaxSize > maxMessageSize:
+		return errors.New("--max-size must be at most 15MiB")
+	default:
+		return nil
+	}
+}
+
+// single reports whether the arguments hold the message.
+func (c *sendCommand) single() bool { return c.Body != nil && *c.Body != "-" }
+
+func (c *sendCommand) Run(p *process) error {
+	signal.Ignore(syscall.SIGPIPE) // so that a closed output is an error, after which we drain
+
+	input, err := c.open()
+	if err != nil {
+		return err
+	}
+	defer input.Close()
+	client, err := c.newProducer()
+	if err != nil {
+		return err
+	}
+	defer client.Close(p.abort)
+	first := c.message()
+	if err := prepare(p.stop, client, &first); err != nil {
+		return err
+	}
+
+	receipts := &receipts{process: p, json: c.JSON, single: c.single(), oneway: c.Mode == "oneway"}
+	config := feed.Config{
+		Producer: client, Source: c.source(input), Window: asyncWindow, Oneway: receipts.oneway,
+		Patience: c.Connection.Timeout, OnReceipt: receipts.print,
+	}
+	if c.Mode == "sync" {
+		config.Window = 1
+	}
+	stopProgress := func() {}
+	switch {
+	case c.single():
+	case console.IsTerminal(input):
+		p.Notef("Each line you type is a message. End with Ctrl-D, or Ctrl-Z on Windows.")
+	case !c.JSON || !p.OutIsTerminal():
+		stopProgress = p.Progress(receipts.progress(time.Now()))
+	}
+	forget := context.AfterFunc(p.stop, func() { p.Notef("Waiting for the messages under way. Ctrl-C again gives them up.") })
+	report, err := feed.Run(p.stop, p.abort, config)
+	forget()
+	stopProgress()
+	return receipts.summarize(report, err)
+}
+
+func (c *sendCommand) open() (*os.File, error) {
+	if c.File == nil || *c.File == "-" {
+		return os.Stdin, nil
+	}
+	file, err := os.Open(*c.File)
+	if err != nil {
+		return nil, usagef("--file: %w", err)
+	}
+	return file, nil
+}
+
+func (c *sendCommand) newProducer() (*producer.Producer, error) {
+	options := []producer.Option{producer.WithMaxMessageSize(int(c.MaxSize)), producer.WithAsyncTimeout(backlogBudget)}
+	if c.FIFO {
+		options = append(options, producer.WithFIFOTopics(string(c.Topic)))
+	}
+	return c.Connection.newProducer(options...)
+}
+
+// message returns what the arguments say. Its body is a stand-in unless they give one.
+func (c *sendCommand) message() producer.Message {
+	m := producer.Message{
+		Topic: string(c.Topic), Body: []byte("-"), Tag: c.Tag, Keys: c.Keys, Properties: c.Properties,
+		ShardingKey: c.ShardingKey, DelayLevel: c.DelayLevel, DeliverAt: c.DeliverAt,
+	}
+	if c.single() {
+		m.Body = []byte(*c.Body)
+	}
+	return m
+}
+
+func (c *sendCommand) source(input io.Reader) feed.Source {
+	next := lines.NewReader(input, c.format(), c.message(), int(c.MaxSize)).Next
+	if c.single() {
+		next = once(c.message())
+	}
+	return func() (producer.Message, int64, error) {
+		m, line, err := next()
+		if c.Delay > 0 && m.DelayLevel == 0 && m.DeliverAt.IsZero() {
+			m.DeliverAt = time.Now().Add(c.Delay)
+		}
+		return m, line, err
+	}
+}
+
+func (c *sendCommand) format() lines.Format {
+	switch {
+	case c.Input != nil:
+		return *c.Input
+	case c.JSON:
+		return lines.JSON
+	default:
+		return lines.Text
+	}
+}
+
+func once(m producer.Message) feed.Source {
+	var line int64
+	return func() (producer.Message, int64, error) {
+		if line++; line > 1 {
+			return producer.Message{}, line, io.EOF
+		}
+		return m, line, nil
+	}
+}

@@ -1,0 +1,194 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/liftoff/liftoff/broker"
+	"github.com/liftoff/liftoff/embedded"
+	"github.com/liftoff/liftoff/nameserver"
+)
+
+const maxBrokers = 64
+
+type serveCommand struct {
+	Listen       listenAddress     `default:"${address}" placeholder:"HOST:PORT" help:"The nameserver's address, ${default} by default. Brokers listen on the same host. Port 0 picks free ports."`
+	Brokers      int               `default:"1" help:"How many brokers to run."`
+	BrokerPort   uint16            `placeholder:"PORT" help:"The first broker's port, by default the one after the nameserver's. Each further broker takes the next."`
+	Advertise    advertisedAddress `placeholder:"HOST[:PORT]" help:"Where clients reach the first broker, if not where it listens."`
+	Topics       []topicSpec       `name:"topic" short:"t" placeholder:"NAME[:QUEUES]" help:"Create a topic, with 4 queues on each broker unless told. Repeatable."`
+	NoAutoCreate bool              `help:"Refuse a send to an unknown topic, where by default it creates the topic."`
+	Memory       byteSize          `default:"1GiB" help:"How much each broker holds before it drops its oldest messages."`
+	JSON         bool              `name:"json" help:"Print the addresses as JSON."`
+}
+
+func (*serveCommand) Help() string {
+	return `Any RocketMQ client of the remoting protocol can use it. It keeps nothing on disk, asks for no credentials, and runs until Ctrl-C or SIGTERM.
+
+Examples:
+
+	liftoff serve
+	liftoff serve --brokers 2 --topic orders:8
+	liftoff serve --listen 0.0.0.0:9876 --advertise mq.internal`
+}
+
+func (c *serveCommand) Validate() error {
+	if c.Brokers < 1 || c.Brokers > maxBrokers {
+		return fmt.Errorf("--brokers is %d, and must be 1 to %d", c.Brokers, maxBrokers)
+	}
+	if max(c.firstBrokerPort(), c.Advertise.port)+c.Brokers-1 > math.MaxUint16 {
+		return errors.New("the brokers' ports would pass 65535; choose a lower --broker-port")
+	}
+	return nil
+}
+
+// firstBrokerPort is 0 for free ports.
+func (c *serveCommand) firstBrokerPort() int {
+	if c.BrokerPort != 0 || c.Listen.port == 0 {
+		return int(c.BrokerPort)
+	}
+	return c.Listen.port + 1
+}
+
+func (c *serveCommand) Run(p *process) error {
+	cluster, err := c.start()
+	if errors.As(err, new(*net.OpError)) {
+		return advisedError{err, "Stop whatever uses that address, or choose another with --listen and --broker-port."}
+	}
+	if err != nil {
+		return usageError{err}
+	}
+	defer cluster.Close()
+	if err := c.announce(p, cluster); err != nil {
+		return err
+	}
+	<-p.stop.Done()
+	for _, b := range cluster.Brokers() {
+		b.Stop()
+	}
+	p.Notef("Stopped.")
+	return nil
+}
+
+func (c *serveCommand) start() (*embedded.Cluster, error) {
+	options := []embedded.Option{
+		embedded.WithBrokers(0),
+		embedded.WithNameServerOptions(nameserver.WithAddr(c.Listen.nth(0))),
+		embedded.WithBrokerOptions(broker.WithCapacity(int64(c.Memory)), broker.WithDropOldest()),
+	}
+	if c.NoAutoCreate {
+		options = append(options, embedded.WithBrokerOptions(broker.WithoutTopicCreation()))
+	}
+	for _, topic := range c.Topics {
+		options = append(options, embedded.WithTopic(string(topic.name), topic.queues))
+	}
+	cluster, err := embedded.Start(options...)
+	if err != nil {
+		return nil, err
+	}
+	for i := range c.Brokers {
+		if err := c.addBroker(cluster, i); err != nil {
+			_ = cluster.Close()
+			return nil, err
+		}
+	}
+	return cluster, nil
+}
+
+func (c *serveCommand) addBroker(cluster *embedded.Cluster, i int) error {
+	options := []broker.Option{broker.WithAddr(address{c.Listen.host, c.firstBrokerPort()}.nth(i))}
+	if c.Advertise.port != 0 {
+		options = append(options, broker.WithAdvertisedAddr(c.Advertise.nth(i)))
+	} else if c.Advertise.host != "" {
+		options = append(options, broker.WithAdvertisedAddr(c.Advertise.host))
+	}
+	b, err := cluster.AddBroker(options...)
+	if err != nil {
+		return err
+	}
+	return b.Register()
+}
+
+// advertised returns the address that routes give for the i-th broker.
+func (c *serveCommand) advertised(i int, b *broker.Server) string {
+	switch _, port, _ := net.SplitHostPort(b.Addr()); {
+	case c.Advertise.port != 0:
+		return c.Advertise.nth(i)
+	case c.Advertise.host != "":
+		return net.JoinHostPort(c.Advertise.host, port)
+	default:
+		return b.Addr()
+	}
+}
+
+type servedCluster struct {
+	NameServer string         `json:"nameserver"`
+	Brokers    []servedBroker `json:"brokers"`
+}
+
+type servedBroker struct {
+	Name       string `json:"name"`
+	Address    string `json:"address"`
+	Advertised string `json:"advertised"`
+}
+
+// announce writes to standard output last, as the sign that the cluster is ready.
+func (c *serveCommand) announce(p *process, cluster *embedded.Cluster) error {
+	served := servedCluster{NameServer: cluster.NameServers()[0]}
+	p.Notef("Serving an in-memory cluster until Ctrl-C.")
+	p.Notef("  nameserver  %s", served.NameServer)
+	for i, b := range cluster.Brokers() {
+		entry := servedBroker{Name: b.Name(), Address: b.Addr(), Advertised: c.advertised(i, b)}
+		served.Brokers = append(served.Brokers, entry)
+		if entry.Advertised == entry.Address {
+			p.Notef("  %-10s  %s", entry.Name, entry.Address)
+		} else {
+			p.Notef("  %-10s  %s, advertised as %s", entry.Name, entry.Address, entry.Advertised)
+		}
+	}
+	for _, warning := range c.warnings() {
+		p.Notef("%s", warning)
+	}
+	if served.NameServer == defaultAddress {
+		p.Notef("Try: liftoff send orders hello")
+	} else {
+		p.Notef("Try: liftoff send orders hello --nameserver %s", served.NameServer)
+	}
+	if c.JSON {
+		return p.JSON(served)
+	}
+	p.Notef("Give any RocketMQ client this address:")
+	return p.Linef("NAMESRV_ADDR=%s", served.NameServer)
+}
+
+func (c *serveCommand) warnings() (warnings []string) {
+	ip, _ := netip.ParseAddr(c.Listen.host) // a name gives the zero value
+	if !ip.IsLoopback() && c.Listen.host != "localhost" {
+		warnings = append(warnings, "Whoever can reach these ports can read and write every topic.")
+	}
+	if (ip.IsUnspecified() || c.Listen.host == "") && c.Advertise.host == "" {
+		warnings = append(warnings, "Clients on other machines or in other containers need --advertise HOST to find the brokers.")
+	}
+	return warnings
+}
+
+// topicSpec is a topic to create, written as NAME or NAME:QUEUES.
+type topicSpec struct {
+	name   topicName
+	queues int
+}
+
+func (t *topicSpec) UnmarshalText(text []byte) (err error) {
+	name, queues, given := strings.Cut(strings.TrimSpace(string(text)), ":")
+	if t.queues = 4; given {
+		if t.queues, err = strconv.Atoi(queues); err != nil || t.queues < 1 || t.queues > 1024 {
+			return fmt.Errorf("%q is not NAME or NAME:QUEUES, with 1 to 1024 queues", text)
+		}
+	}
+	return t.name.UnmarshalText([]byte(name))
+}
