@@ -125,13 +125,14 @@ func (r *registry) logFor(broker protocol.BrokerIdentity) logrus.FieldLogger {
 	return r.log.WithField("broker", broker.Name).WithField("addr", broker.Addr)
 }
 
-// route returns a topic's route, which is empty if no broker has the topic. It
-// is in no order, like a real one.
+// route returns a topic's route, which is empty if no broker has the topic. Like
+// a real one, it keeps its order between look-ups but is not sorted.
 func (r *registry) route(topic string) protocol.RouteData {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var route protocol.RouteData
-	for name, set := range r.sets {
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(r.sets))) {
+		set := r.sets[name]
 		if t, ok := set.topics[topic]; ok {
 			route.Brokers = append(route.Brokers, set.data(name))
 			route.Queues = append(route.Queues, protocol.QueueData{
