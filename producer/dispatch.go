@@ -84,13 +84,13 @@ func (e *engine) pinnedTarget(l *lane, head *envelope) target {
 	if k == nil || e.resting(head) {
 		return target{}
 	}
-	return target{link: k, conn: e.vacancy(k, head.class), queue: l.queue}
+	return target{link: k, conn: e.vacancy(k, head), queue: l.queue}
 }
 
 // freeTarget picks among the best brokers that the topic has. If those are only
 // full, the lane waits for them rather than turn to a worse one.
 func (e *engine) freeTarget(l *lane, head *envelope) target {
-	if to := e.targetOfRank(l, 0); to.conn != nil {
+	if to := e.targetOfRank(l, head, 0); to.conn != nil {
 		return to
 	}
 	best := math.MaxInt
@@ -103,10 +103,10 @@ func (e *engine) freeTarget(l *lane, head *envelope) target {
 	if l.topic.suspect = true; e.resting(head) {
 		return target{}
 	}
-	return e.targetOfRank(l, best)
+	return e.targetOfRank(l, head, best)
 }
 
-func (e *engine) targetOfRank(l *lane, rank int) target {
+func (e *engine) targetOfRank(l *lane, head *envelope, rank int) target {
 	t := l.topic
 	var (
 		asked *link // a broker's queues are neighbours, and need one answer
@@ -114,7 +114,7 @@ func (e *engine) targetOfRank(l *lane, rank int) target {
 	)
 	i, ok := t.picker.Next(func(i int) bool {
 		if k := t.queueLinks[i]; k != asked {
-			asked, free = k, k != nil && l.rank(k) == rank && e.vacancy(k, l.class) != nil
+			asked, free = k, k != nil && l.rank(k) == rank && e.vacancy(k, head) != nil
 		}
 		return free
 	})

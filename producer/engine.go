@@ -108,6 +108,9 @@ func (e *engine) accept(v *envelope) {
 	t := e.topic(v.topicName)
 	v.topic = t
 	t.live++
+	if v.pinned() {
+		v.strand = &t.strand
+	}
 	if t.usedAt = e.now; t.route == nil || v.pinned() && t.unplaced.len > 0 || !e.place(v) {
 		t.unplaced.pushBack(&v.waiting, v)
 	}

@@ -96,9 +96,19 @@ func (e *engine) probed(k *link, conn *remoting.Conn, latency time.Duration, err
 	k.health.Probed(e.now, answered, latency, e.pace)
 	e.noteHealth(k)
 
-	// When a host dies its connections only fall silent, and a new one may work.
-	silent := conn != nil && errors.Is(err, context.DeadlineExceeded)
-	if silent && k.health.State() == route.Unavailable && k.inFlight == 0 {
+	if conn != nil && errors.Is(err, context.DeadlineExceeded) && k.health.State() == route.Unavailable {
+		k.abandon(conn)
+	}
+}
+
+// abandon makes way for a new connection, which may work: when a host dies or a
+// firewall forgets a connection, that only falls silent.
+func (k *link) abandon(conn *remoting.Conn) {
+	_, everAnswered := conn.PeerVersion()
+	switch {
+	case k.inFlight == 0:
 		conn.Close()
+	case everAnswered: // or a frozen broker would collect a connection for each probe
+		conn.Retire()
 	}
 }

@@ -84,9 +84,9 @@ func (k *link) unreachable() error {
 	}
 }
 
-// vacancy returns a connection that takes a request of class c now, or nil.
-func (e *engine) vacancy(k *link, c class) *remoting.Conn {
-	if k.dialing || k.inFlight >= maxInFlight && !c.oneway {
+// vacancy returns a connection that takes a request for head now, or nil.
+func (e *engine) vacancy(k *link, head *envelope) *remoting.Conn {
+	if k.dialing || k.inFlight >= maxInFlight && !head.class.oneway && !e.pressing(head) {
 		return nil
 	}
 	conn := e.cluster.client.Ready(k.endpoint)
@@ -95,7 +95,7 @@ func (e *engine) vacancy(k *link, c class) *remoting.Conn {
 		return nil
 	}
 	k.conn, k.down = conn, false
-	if _, known := conn.PeerVersion(); c.timer && !known {
+	if _, known := conn.PeerVersion(); head.class.timer && !known {
 		e.askVersion(k, conn)
 		return nil
 	}
@@ -103,6 +103,13 @@ func (e *engine) vacancy(k *link, c class) *remoting.Conn {
 		return nil
 	}
 	return conn
+}
+
+// pressing reports whether a blocking call has waited long enough to exceed
+// maxInFlight. At a slow broker, its budget may not cover another's answer as well
+// as its own. The callers bound how many do so.
+func (e *engine) pressing(v *envelope) bool {
+	return v.mode.blocks() && e.now.Sub(v.start) >= v.patience/10
 }
 
 // dial connects in the background. No message waits for this dial in particular:

@@ -31,7 +31,7 @@ func (p *Producer) Ping(ctx context.Context, topics ...string) error {
 	for _, topic := range topics {
 		pings.Go(func() error { return p.pingTopic(ctx, topic) })
 	}
-	return pings.Wait()
+	return p.blameClose(pings.Wait())
 }
 
 // Queues returns the writable queues of topic, in the Java client's order. The
@@ -44,7 +44,7 @@ func (p *Producer) Queues(ctx context.Context, topic string) ([]route.Queue, err
 	defer cancel()
 	r, err := p.route(ctx, topic)
 	if err != nil {
-		return nil, err
+		return nil, p.blameClose(err)
 	}
 	return slices.Clone(r.Queues), nil
 }
@@ -56,6 +56,14 @@ func (p *Producer) bound(ctx context.Context) (context.Context, context.CancelFu
 	}
 	ctx, cancel := context.WithTimeout(ctx, p.config.timeout)
 	return ctx, cancel, nil
+}
+
+// blameClose adds [ErrClosed] to the error of a call that Close may have cut short.
+func (p *Producer) blameClose(err error) error {
+	if err == nil || p.closing.Err() == nil {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrClosed, err)
 }
 
 func (p *Producer) route(ctx context.Context, topic string) (*route.Route, error) {

@@ -68,6 +68,7 @@ func (e *engine) placeByKey(v *envelope) bool {
 		t.keys[v.key] = h
 	}
 	if h.lane.retired || h.parked.len > 0 {
+		v.strand = &h.lane.strand
 		v.waiting.leave()
 		h.parked.pushBack(&v.waiting, v)
 		return true

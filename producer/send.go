@@ -72,6 +72,9 @@ func (p *Producer) launch(ctx context.Context, v *envelope, err error) *Future {
 	if err == nil {
 		err = ctx.Err()
 	}
+	if err == nil && v.turn.afterGap() { // no need to wait for its turn to hear so
+		err = ErrOrderBroken
+	}
 	if err == nil {
 		err = p.admit(ctx, v)
 	}

@@ -43,6 +43,7 @@ type topic struct {
 	writable   []*link          // the distinct ones of queueLinks
 
 	unplaced  list[envelope] // waiting for a route or a Select, or behind one that is
+	strand    strand         // for pinned messages that fail before they have a queue
 	selecting bool
 	keys      map[string]*hold
 	lanes     map[laneKey]*lane
