@@ -1,0 +1,317 @@
+package delivery_test
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/liftoff/liftoff/broker"
+	"github.com/liftoff/liftoff/nameserver"
+	"github.com/liftoff/liftoff/producer"
+)
+
+// gate blocks callbacks until it is opened, or the spec ends.
+type gate struct {
+	opened chan struct{}
+	open   func()
+}
+
+func newGate() gate {
+	opened := make(chan struct{})
+	g := gate{opened, sync.OnceFunc(func() { close(opened) })}
+	DeferCleanup(g.open)
+	return g
+}
+
+func (g gate) callback(producer.Result, error) { <-g.opened }
+
+func noise(size int) *producer.Message {
+	body := make([]byte, size)
+	_, _ = rand.Read(body)
+	return &producer.Message{Topic: topic, Body: body}
+}
+
+func liveHeap() int64 {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+var _ = Describe("An async message", func() {
+	var c cluster
+	BeforeEach(func() { c = startCluster(1) })
+
+	It("outlives its context, and the caller's reuse of it", limit, func(ctx SpecContext) {
+		p := c.coldProducer(patient())
+		c.NameServer(0).Freeze()
+		request, finish := context.WithCancel(ctx)
+		m := &producer.Message{Topic: topic, Body: []byte("first"), Keys: []string{"k"}, Properties: map[string]string{"n": "1"}}
+		Expect(p.SendAsync(request, m, nil)).To(Succeed())
+		finish()
+		copy(m.Body, "XXXXX")
+		m.Keys[0], m.Properties["n"] = "other", "2"
+		c.NameServer(0).Thaw()
+
+		Expect(p.Flush(ctx)).To(Succeed())
+		Expect(c.Messages(topic)).To(ConsistOf(And(
+			HaveField("Body", []byte("first")), HaveField("Keys", []string{"k"}), HaveField("Properties", HaveKeyWithValue("n", "1")))))
+	})
+
+	It("gets no callback if it is refused", limit, func(ctx SpecContext) {
+		p, l := c.coldProducer(), newLedger()
+		Expect(p.SendAsync(ctx, &producer.Message{Topic: topic}, l.callback(0))).To(MatchError(producer.ErrInvalidMessage))
+		Expect(p.Close(ctx)).To(Succeed())
+		Expect(p.SendAsync(ctx, order(1), l.callback(1))).To(MatchError(producer.ErrClosed))
+		Expect(l.reported()).To(BeEmpty())
+	})
+})
+
+var _ = Describe("A future", func() {
+	var (
+		c cluster
+		p *producer.Producer
+	)
+	BeforeEach(func() {
+		c = startCluster(1)
+		p = c.coldProducer(patient())
+	})
+
+	It("goes on after a Wait that expires", limit, func(ctx SpecContext) {
+		c.a.Freeze()
+		f := future(ctx, p, order(1))
+		Expect(errorOf(f.Wait(ended()))).To(MatchError(context.Canceled))
+		Expect(f.Done()).NotTo(BeClosed())
+		c.a.Thaw()
+		Eventually(ctx, f.Done()).Should(BeClosed())
+		Expect(f.Wait(ended())).To(HaveField("ID", c.Messages(topic)[0].ID))
+	})
+
+	It("can be cancelled before it reaches a connection, and then never does", limit, func(ctx SpecContext) {
+		c.NameServer(0).Freeze()
+		f := future(ctx, p, on(c.a, order(1)))
+		Expect(f.Cancel()).To(BeTrue())
+		Expect(errorOf(f.Wait(ended()))).To(And(MatchError(context.Canceled), beUndelivered()))
+		Expect(f.Cancel()).To(BeFalse())
+		c.NameServer(0).Thaw()
+		send(ctx, p, on(c.a, order(2)))
+		Expect(c.numbers()).To(Equal([]int{2}))
+	})
+
+	It("cannot be cancelled afterwards", limit, func(ctx SpecContext) {
+		c.a.Freeze()
+		f := future(ctx, p, order(1))
+		Eventually(ctx, statsOf(p, c.a)).Should(HaveField("InFlight", 1))
+		Expect(f.Cancel()).To(BeFalse())
+		c.a.Thaw()
+		Expect(f.Wait(ctx)).Error().NotTo(HaveOccurred())
+	})
+})
+
+var _ = Describe("Callbacks", func() {
+	var c cluster
+	BeforeEach(func() { c = startCluster(2) })
+
+	It("of one pinned queue run one at a time, in order", limit, func(ctx SpecContext) {
+		p := c.producer(ctx, patient())
+		var heard []int // unguarded, for the race detector
+		for n := range 5000 {
+			Expect(p.SendAsync(ctx, on(c.a, order(n)), func(producer.Result, error) {
+				runtime.Gosched()
+				heard = append(heard, n)
+			})).To(Succeed())
+		}
+		Expect(p.Flush(ctx)).To(Succeed())
+		expectSame(heard, upTo(5000))
+	})
+
+	It("of one key keep their order when its messages fail before they have a queue", limit, func(ctx SpecContext) {
+		c.NameServer(0).Inject(nameserver.HideTopic(topic))
+		p, g, l := c.coldProducer(patient(), producer.WithoutTopicCreation()), newGate(), newLedger()
+		Expect(p.SendAsync(ctx, keyed("k", order(-1)), g.callback)).To(Succeed())
+		l.flood(ctx, p, 0, 100, func(n int) *producer.Message { return keyed("k", order(n)) })
+		Eventually(ctx, p.Stats).Should(HaveField("Failed", int64(101)))
+		Consistently(l.count).Should(BeZero())
+		g.open()
+		Expect(p.Flush(ctx)).To(Succeed())
+		expectSame(l.reported(), upTo(100))
+	})
+
+	It("are not held up by one that blocks", limit, func(ctx SpecContext) {
+		p, l := c.coldProducer(patient()), newLedger()
+		Expect(p.SendAsync(ctx, order(-1), newGate().callback)).To(Succeed())
+		l.flood(ctx, p, 0, 100, order)
+		Eventually(ctx, l.count).Should(Equal(100))
+	})
+
+	It("that all block hold up SendAsync, and nothing else", limit, func(ctx SpecContext) {
+		const buffer = 100
+		p, g := c.producer(ctx, patient(), producer.WithBuffer(buffer, 1<<20), producer.WithoutBatching()), newGate()
+		var (
+			accepted, ran int64
+			err           error
+		)
+		for err == nil {
+			err = p.SendAsync(briefly(ctx), order(1), func(_ producer.Result, err error) {
+				if <-g.opened; err == nil {
+					atomic.AddInt64(&ran, 1)
+				}
+			})
+			if err == nil {
+				accepted++
+			}
+		}
+		Expect(err).To(MatchError(producer.ErrBufferFull))
+		Expect(accepted).To(BeNumerically("<=", 33*buffer), "each of 32 workers holds at most a buffer's worth")
+
+		Eventually(ctx, c.stored).Should(BeEquivalentTo(accepted))
+		for _, via := range []mode{viaSend, viaFuture, viaOneway} {
+			Expect(via(ctx, p, order(2))).Error().NotTo(HaveOccurred())
+		}
+		g.open()
+		Expect(p.Flush(ctx)).To(Succeed())
+		Expect(ran).To(Equal(accepted))
+	})
+
+	DescribeTable("may send, even when the buffer has room for one", func(ctx SpecContext, via mode) {
+		p, l := c.producer(ctx, patient(), producer.WithBuffer(1, 1<<20)), newLedger()
+		for n := range 200 {
+			Expect(p.SendAsync(ctx, keyed("k", order(n)), func(producer.Result, error) {
+				l.callback(n)(via(ctx, p, keyed("k", order(n))))
+			})).To(Succeed())
+		}
+		Expect(p.Flush(ctx)).To(Succeed())
+		Expect(l.outcomes).To(And(HaveLen(200), HaveEach(succeed())))
+		Expect(c.stored()).To(Equal(400))
+	},
+		Entry("and wait", limit, mode(viaSend)),
+		Entry("for a future", limit, mode(viaFuture)),
+	)
+
+	It("may each send the next message of a chain", limit, func(ctx SpecContext) {
+		p := c.producer(ctx, patient(), producer.WithBuffer(1, 1<<20))
+		end := make(chan error, 1)
+		var link func(n int)
+		link = func(n int) {
+			err := p.SendAsync(ctx, order(n), func(_ producer.Result, err error) {
+				if err != nil || n == 99 {
+					end <- err
+					return
+				}
+				link(n + 1)
+			})
+			if err != nil {
+				end <- err
+			}
+		}
+		link(0)
+		Eventually(ctx, end).Should(Receive(Succeed()))
+		Expect(c.numbers()).To(Equal(upTo(100)))
+	})
+})
+
+var _ = Describe("While every broker is frozen", func() {
+	var c cluster
+	BeforeEach(func() { c = startCluster(2) })
+
+	DescribeTableSubtree("a message sent", func(via mode) {
+		DescribeTable("waits for room and then fails", func(ctx SpecContext, messages, bytes int) {
+			p := c.producer(ctx, producer.WithBuffer(messages, bytes), producer.WithTimeout(brief), producer.WithRetries(0))
+			c.each(freeze)
+			future(ctx, p, noise(1000))
+			Expect(errorOf(via(ctx, p, noise(1000)))).To(And(MatchError(producer.ErrBufferFull), beUndelivered()))
+		},
+			Entry("at the limit on messages", limit, 1, 1<<20),
+			Entry("at the limit on bytes", limit, 100, 1500),
+		)
+	}, allModes())
+
+	It("a send that waits for room gets it when they thaw", limit, func(ctx SpecContext) {
+		p := c.producer(ctx, patient(), producer.WithBuffer(1, 10))
+		c.each(freeze)
+		future(ctx, p, noise(1000))
+		done := sendAside(ctx, p, noise(1000))
+		Consistently(done).ShouldNot(Receive())
+		c.each(thaw)
+		Eventually(ctx, done).Should(Receive(succeed()))
+	})
+
+	It("200,000 async offers of 1 KiB take bounded memory, and each accepted one gets one callback", limit, Label("slow"), func(ctx SpecContext) {
+		p := c.producer(ctx)
+		c.each(freeze)
+		heap, goroutines := liveHeap(), runtime.NumGoroutine()
+		var (
+			m         = noise(1024)
+			noWait    = ended()
+			accepted  = make([]int, 200_000)
+			callbacks = make([]int, 200_000)
+		)
+		for n := range accepted {
+			err := p.SendAsync(noWait, m, func(_ producer.Result, err error) {
+				if err == nil {
+					callbacks[n]++
+				}
+			})
+			if err == nil {
+				accepted[n]++
+			} else if !errors.Is(err, producer.ErrBufferFull) {
+				Fail(err.Error())
+			}
+		}
+		Expect(p.Stats().BufferedBytes).To(BeNumerically("~", 63<<20, 1<<20))
+		Expect(liveHeap()-heap).To(BeNumerically("<", 128<<20), "the collector lets the heap double")
+		Expect(runtime.NumGoroutine() - goroutines).To(BeNumerically("<", 100))
+
+		c.each(thaw)
+		Expect(p.Flush(ctx)).To(Succeed())
+		expectSame(callbacks, accepted)
+		Expect(p.Stats()).To(And(HaveField("BufferedMessages", 0), HaveField("BufferedBytes", 0)))
+	})
+
+	DescribeTable("a call returns when it is cancelled at a full socket, and its message is never sent", func(ctx SpecContext, via mode, options ...producer.Option) {
+		p := c.producer(ctx, append(options, producer.WithTimeout(10*ample), producer.WithCompression(producer.NoCompression, 0))...)
+		c.each(freeze)
+		bulk := noise(1 << 20)
+		Eventually(ctx, func() error { return p.SendOneway(briefly(ctx), bulk) }).Should(MatchError(context.DeadlineExceeded))
+
+		waiting, giveUp := context.WithCancel(ctx)
+		defer giveUp()
+		done, buffered := make(chan error, 1), p.Stats().Accepted
+		go func() { done <- errorOf(via(waiting, p, keyed("cancelled", order(1)))) }()
+		Eventually(ctx, p.Stats).Should(HaveField("Accepted", buffered+1))
+		giveUp()
+		Eventually(ctx, done).Should(Receive(And(MatchError(context.Canceled), beUndelivered())))
+
+		c.each(thaw)
+		Expect(p.Close(ctx)).To(Succeed())
+		Expect(c.Messages(topic)).NotTo(ContainElement(HaveField("Tag", "cancelled")))
+	},
+		Entry("for Send", limit, mode(viaSend)),
+		Entry("for SendOneway on standard sockets", limit, mode(viaOneway), producer.WithStandardSockets()),
+	)
+
+	It("a oneway send returns without an answer", limit, func(ctx SpecContext) {
+		p := c.producer(ctx, patient())
+		c.each(freeze)
+		Expect(p.SendOneway(ctx, order(1))).To(Succeed())
+		Expect(p.Flush(ctx)).To(Succeed())
+		Expect(c.stored()).To(BeZero())
+		c.each(thaw)
+		Eventually(ctx, c.stored).Should(Equal(1))
+	})
+})
+
+var _ = It("A blocking send does not wait behind a backlog of async messages", limit, func(ctx SpecContext) {
+	c := startCluster(1)
+	p := c.producer(ctx, patient(), producer.WithoutBatching())
+	c.a.Inject(broker.Throttle(1000))
+	newLedger().flood(ctx, p, 0, 20_000, order)
+	send(ctx, p, order(-1))
+	Expect(c.stored()).To(BeNumerically("<", 10_000))
+})

@@ -1,0 +1,298 @@
+package delivery_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/liftoff/liftoff/broker"
+	"github.com/liftoff/liftoff/producer"
+	"github.com/liftoff/liftoff/route"
+)
+
+const keys = 20
+
+func keyOf(n int) string                 { return fmt.Sprint("customer-", n%keys) }
+func keyedOrder(n int) *producer.Message { return keyed(keyOf(n), order(n)) }
+
+// expectKeyOrder checks that each key is on one queue, and that the first copies
+// of its messages are in order.
+func expectKeyOrder(c cluster) {
+	GinkgoHelper()
+	var (
+		homes  = make(map[string]route.Queue)
+		firsts = make(map[string][]int)
+		seen   = make(map[int]bool)
+	)
+	for _, m := range c.Messages(topic) {
+		if home, known := homes[m.Tag]; known && home != queueOf(m) {
+			Fail(fmt.Sprintf("the key %s is on both %v and %v", m.Tag, home, queueOf(m)))
+		}
+		homes[m.Tag] = queueOf(m)
+		if n := numberOf(m); !seen[n] {
+			seen[n], firsts[m.Tag] = true, append(firsts[m.Tag], n)
+		}
+	}
+	for _, numbers := range firsts {
+		expectSame(numbers, slices.Sorted(slices.Values(numbers)))
+	}
+}
+
+// awaitRoute keeps p's route under suspicion until it has n writable queues.
+func awaitRoute(ctx context.Context, p *producer.Producer, n int) {
+	GinkgoHelper()
+	Eventually(ctx, func() []route.Queue {
+		m := order(-1)
+		m.Queue = &route.Queue{Broker: "no-such-broker"}
+		Expect(errorOf(p.Send(ctx, m))).To(MatchError(producer.ErrNoRoute))
+		return queuesOf(ctx, p)
+	}).Should(HaveLen(n))
+}
+
+var _ = Describe("Keyed messages", func() {
+	var (
+		c cluster
+		l *ledger
+	)
+	BeforeEach(func() { c, l = startCluster(2), newLedger() })
+
+	DescribeTable("stay in order, 20,000 over 20 keys, through", func(ctx SpecContext, fault broker.Fault) {
+		p := c.producer(ctx, patient(), producer.WithBuffer(4000, 64<<20), producer.WithRetries(100))
+		for n := 0; n < 20_000; n += 4000 {
+			c.inject(fault)
+			l.flood(ctx, p, n, n+4000, keyedOrder)
+		}
+		Expect(p.Flush(ctx)).To(Succeed())
+		l.expectDelivered(c, 20_000)
+		expectKeyOrder(c)
+	},
+		Entry("short refusals", limit, broker.Answer(broker.SystemBusy).Times(2)),
+		Entry("lost connections", limit, broker.LoseConnection().Times(1)),
+		Entry("brokers that reorder requests", limit, broker.Reorder().Times(4)),
+	)
+
+	It("keep their order across a cold route and mixed modes and sizes", limit, func(ctx SpecContext) {
+		p := c.coldProducer(patient(), producer.WithCompression(producer.Zlib, 64))
+		c.inject(broker.Reorder().Times(4))
+		for n := range 60 {
+			m := keyed("k", order(n))
+			m.Body = fmt.Appendf(nil, "%0*d", n%3*100, n)
+			if n%20 == 19 {
+				send(ctx, p, m)
+			} else {
+				future(ctx, p, m)
+			}
+		}
+		expectSame(c.numbers(), upTo(60))
+	})
+
+	It("have one request in flight for a queue, even when some in it are given up", limit, func(ctx SpecContext) {
+		p := c.coldProducer(patient())
+		c.a.Kill() // so that the first two leave together
+		waiting, giveUp := context.WithCancel(ctx)
+		defer giveUp()
+		first := sendAside(waiting, p, on(c.a, order(0)))
+		Eventually(ctx, p.Stats).Should(HaveField("BufferedMessages", 1))
+		future(ctx, p, on(c.a, order(1)))
+		c.a.Inject(broker.LoseReply().Times(1))
+		restart(c.a)
+		Eventually(ctx, c.stored).Should(Equal(2))
+
+		future(ctx, p, on(c.a, order(2)))
+		giveUp()
+		Eventually(ctx, first).Should(Receive(failWith(context.Canceled)))
+		Consistently(c.requests).Should(Equal(1))
+	})
+
+	It("are not let past a request in flight by the late answer to one that was given up", limit, func(ctx SpecContext) {
+		p := c.producer(ctx, patient())
+		c.a.Inject(broker.Latency(brief).Times(1))
+		c.a.Inject(broker.LoseReply().Times(1))
+		waiting, giveUp := context.WithCancel(ctx)
+		defer giveUp()
+		first := sendAside(waiting, p, on(c.a, order(0)))
+		Eventually(ctx, c.stored).Should(Equal(1))
+		giveUp()
+		Eventually(ctx, first).Should(Receive())
+
+		future(ctx, p, on(c.a, order(1)))
+		Eventually(ctx, c.stored).Should(Equal(2))
+		future(ctx, p, on(c.a, order(2)))
+		Eventually(ctx, statsOf(p, c.a)).Should(HaveField("Latency", Not(BeZero())), "the late answer has come")
+		Consistently(c.requests).Should(Equal(2))
+	})
+
+	It("go on after one that fails for good", limit, func(ctx SpecContext) {
+		p := c.producer(ctx, patient(), producer.WithoutBatching())
+		c.a.Inject(broker.Answer(broker.MessageIllegal).Times(1))
+		l.flood(ctx, p, 0, 3, func(n int) *producer.Message { return on(c.a, order(n)) })
+		Expect(p.Flush(ctx)).To(Succeed())
+		Expect(l.outcomes[0].Err).To(haveCode(broker.MessageIllegal))
+		Expect(c.numbers()).To(Equal([]int{1, 2}))
+	})
+
+	It("wait in order for a broker that is killed, leaves the route and returns, and hold up no other key", limit, func(ctx SpecContext) {
+		p := c.producer(ctx, patient())
+		queues := queuesOf(ctx, p)
+		var sequences [keys]producer.Sequence
+		message := func(n int) *producer.Message {
+			m := keyedOrder(n)
+			m.Sequence = &sequences[n%keys]
+			return m
+		}
+		l.flood(ctx, p, 0, 2000, message)
+		c.a.Kill()
+		c.a.Unregister()
+		l.flood(ctx, p, 2000, 4000, message)
+		Eventually(ctx, func() []route.Queue { return queuesOf(ctx, p) }).Should(HaveLen(queuesPerBroker))
+		l.flood(ctx, p, 4000, 6000, message)
+
+		ofOthers := slices.DeleteFunc(upTo(6000), func(n int) bool {
+			return queues[route.JavaHash.Index(keyOf(n), len(queues))].Broker != "broker-b"
+		})
+		Eventually(ctx, func() int { return c.b.MessageCount(topic) }).Should(Equal(len(ofOthers)))
+		if *long {
+			Consistently(p.Stats, 10*time.Second).Should(HaveField("Failed", BeZero()))
+		}
+
+		restart(c.a)
+		Expect(p.Flush(ctx)).To(Succeed())
+		l.expectDelivered(c, 6000)
+		expectKeyOrder(c)
+	})
+
+	Describe("of a broker that", func() {
+		var key string
+		start := func(ctx context.Context, options ...producer.Option) *producer.Producer {
+			GinkgoHelper()
+			p := c.producer(ctx, append(options, patient())...)
+			key = keyOn(c.a, queuesOf(ctx, p))
+			Expect(send(ctx, p, keyed(key, order(0))).Queue.Broker).To(Equal("broker-a"))
+			return p
+		}
+
+		It("vanishes wait for it even if none was pending", limit, func(ctx SpecContext) {
+			p := start(ctx)
+			c.a.Stop()
+			awaitRoute(ctx, p, queuesPerBroker)
+			Expect(errorOf(p.Send(ctx, within(brief, keyed(key, order(1)))))).To(And(MatchError(context.DeadlineExceeded), beUndelivered()))
+			Expect(c.b.MessageCount(topic)).To(BeZero())
+		})
+
+		DescribeTable("move", func(ctx SpecContext, change func(*broker.Server), options ...producer.Option) {
+			p := start(ctx, options...)
+			change(c.a)
+			awaitRoute(ctx, p, queuesPerBroker)
+			Expect(send(ctx, p, keyed(key, order(1))).Queue.Broker).To(Equal("broker-b"))
+		},
+			Entry("at once if it vanishes and there is no grace", limit, stop, producer.WithKeyGrace(0)),
+			Entry("at once if it is made read-only", limit, func(b *broker.Server) { b.SetReadOnly(true) }),
+		)
+
+		It("vanishes move when its grace ends", limit, func(ctx SpecContext) {
+			p := start(ctx, producer.WithKeyGrace(brief))
+			c.a.Stop()
+			Eventually(ctx, func() (producer.Result, error) { return p.Send(ctx, within(brief, keyed(key, order(1)))) }).
+				Should(HaveField("Queue.Broker", "broker-b"))
+		})
+
+		It("is made read-only do not move while one is pending", limit, func(ctx SpecContext) {
+			p := start(ctx)
+			c.a.SetReadOnly(true)
+			c.a.Freeze()
+			l.flood(ctx, p, 1, 3, func(n int) *producer.Message { return keyed(key, order(n)) })
+			awaitRoute(ctx, p, queuesPerBroker)
+			l.flood(ctx, p, 3, 5, func(n int) *producer.Message { return keyed(key, order(n)) })
+			Consistently(c.stored).Should(Equal(1))
+
+			c.a.Thaw()
+			Expect(p.Flush(ctx)).To(Succeed())
+			Expect(c.numbers()).To(Equal(upTo(5)))
+			Expect(c.b.MessageCount(topic)).To(Equal(2))
+		})
+	})
+
+	It("spread to a new broker at once", limit, func(ctx SpecContext) {
+		p := c.producer(ctx, patient())
+		added, err := c.AddBroker()
+		Expect(err).NotTo(HaveOccurred())
+		awaitRoute(ctx, p, 3*queuesPerBroker)
+		Expect(send(ctx, p, keyed(keyOn(added, queuesOf(ctx, p)), order(1))).Queue.Broker).To(Equal(added.Name()))
+	})
+})
+
+var _ = Describe("A Sequence", func() {
+	var (
+		c       cluster
+		p       *producer.Producer
+		l       *ledger
+		message func(int) *producer.Message
+	)
+	BeforeEach(func() {
+		c, l = startCluster(1), newLedger()
+		p = c.coldProducer(patient())
+		sequence := new(producer.Sequence)
+		message = func(n int) *producer.Message {
+			m := keyed("k", order(n))
+			m.Sequence = sequence
+			return m
+		}
+	})
+	expectBrokenFrom := func(ctx context.Context, first, end int) {
+		GinkgoHelper()
+		Expect(p.Flush(ctx)).To(Succeed())
+		for n := first; n < end; n++ {
+			Expect(l.outcomes[n].Err).To(And(MatchError(producer.ErrOrderBroken), beUndelivered()))
+		}
+	}
+
+	It("sends nothing after a message that a broker refuses", limit, func(ctx SpecContext) {
+		c.a.Inject(broker.SizeLimit(1000))
+		c.a.Freeze()
+		l.flood(ctx, p, 0, 5, message)
+		oversized := message(5)
+		oversized.Body = make([]byte, 2000)
+		future(ctx, p, oversized)
+		l.flood(ctx, p, 6, 10, message)
+		c.a.Thaw()
+		expectBrokenFrom(ctx, 6, 10)
+		Expect(c.numbers()).To(Equal(upTo(5)))
+	})
+
+	It("sends nothing after a message that runs out of time, but still what came before", limit, func(ctx SpecContext) {
+		c.a.Kill()
+		l.flood(ctx, p, 0, 5, message)
+		hasty := future(ctx, p, within(brief, message(5)))
+		l.flood(ctx, p, 6, 10, message)
+		Eventually(ctx, hasty.Done()).Should(BeClosed())
+		restart(c.a)
+		expectBrokenFrom(ctx, 6, 10)
+		Expect(slices.Compact(c.numbers())).To(HaveEach(BeNumerically("<", 5)))
+		Expect(l.outcomes[4]).To(succeed())
+	})
+
+	It("sends nothing after an invalid message", limit, func(ctx SpecContext) {
+		invalid := message(0)
+		invalid.Body = nil
+		Expect(p.SendAsync(ctx, invalid, nil)).To(MatchError(producer.ErrInvalidMessage))
+		Expect(errorOf(p.Send(ctx, message(1)))).To(MatchError(producer.ErrOrderBroken))
+		Expect(c.requests()).To(BeZero())
+	})
+
+	It("says at once that it is broken, even while its broker is away", limit, func(ctx SpecContext) {
+		c.a.Kill()
+		future(ctx, p, message(0))
+		Expect(errorOf(p.Send(ctx, within(brief, message(1))))).To(MatchError(context.DeadlineExceeded))
+		Expect(errorOf(p.Send(ctx, within(time.Hour, message(2))))).To(MatchError(producer.ErrOrderBroken))
+	})
+
+	It("is not broken by a message that is stored but not durable", limit, func(ctx SpecContext) {
+		c.a.Inject(broker.Answer(broker.SlaveNotAvailable).Times(1))
+		Expect(errorOf(p.Send(ctx, message(0)))).To(MatchError(producer.ErrNotDurable))
+		send(ctx, p, message(1))
+	})
+})
