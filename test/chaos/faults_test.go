@@ -57,7 +57,7 @@ func (s *saboteur) run(ctx context.Context, faults int) {
 }
 
 func (s *saboteur) strikeBroker(b *broker.Server) string {
-	switch s.IntN(24) {
+	switch s.IntN(26) {
 	case 0:
 		b.Kill()
 		s.down[b] = true
@@ -86,6 +86,13 @@ func (s *saboteur) strikeBroker(b *broker.Server) string {
 	case 8:
 		b.Unregister()
 		return "leave the routes"
+	case 9, 10, 11: // doubt must outlive a later, certain refusal
+		code := pick(s.dice, broker.SystemBusy, broker.NoPermission, broker.MessageIllegal)
+		for _, each := range s.cluster.Brokers() {
+			each.Inject(broker.LoseConnection().Times(1))
+			each.Inject(broker.Answer(code).Times(8))
+		}
+		return fmt.Sprint("with all others, lose the connection and then answer ", code)
 	}
 	fault, name := s.brokerFault()
 	if s.oneIn(5) {
