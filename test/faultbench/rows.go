@@ -1,0 +1,51 @@
+//go:build linux
+
+package main
+
+import (
+	"github.com/liftoff/liftoff/broker"
+	"github.com/liftoff/liftoff/nameserver"
+)
+
+type row struct {
+	name    string
+	measure func() figures
+	long    bool
+}
+
+func rows() []row {
+	kill, freeze := (*broker.Server).Kill, (*broker.Server).Freeze
+	busy := func(b *broker.Server) { b.Inject(broker.Answer(broker.SystemBusy)) }
+	hideTopic := func(ns *nameserver.Server) { ns.Inject(nameserver.HideTopic(topic)) }
+	return []row{
+		{name: "No fault", measure: oneOfTwoFails(func(*broker.Server) {})},
+		{name: "One broker killed", measure: oneOfTwoFails(kill)},
+		{name: "One broker frozen", measure: oneOfTwoFails(freeze)},
+		{name: "One broker busy", measure: oneOfTwoFails(busy)},
+		{name: "One broker never completes a connect", measure: oneOfTwoFails(dropConnects)},
+		{name: "One broker answers 300 ms late", measure: oneOfTwoIsSlow},
+		{name: "A broker comes back after 8 s", measure: comebacks(
+			comeback{"killed", kill, func(b *broker.Server) { check(b.Restart()) }},
+			comeback{"frozen", freeze, (*broker.Server).Thaw},
+			comeback{"busy", busy, (*broker.Server).ClearFaults},
+		)},
+		{name: "The only broker restarts after 1 s", measure: onlyBrokerRestarts((*broker.Server).Addr)},
+		{name: "The only broker moves to a new address after 1 s", measure: onlyBrokerRestarts(func(*broker.Server) string { return ownAddr(3) })},
+		{name: "The first nameserver is frozen", measure: firstNameServerFails((*nameserver.Server).Freeze)},
+		{name: "The first nameserver is down", measure: firstNameServerFails((*nameserver.Server).Kill)},
+		{name: "The first nameserver lacks the topic", measure: firstNameServerFails(hideTopic)},
+		{name: "A context is cancelled while the socket is full", measure: cancelOnFullSocket},
+		{name: "Async flood; of three brokers one is killed, then one frozen", measure: floodThroughTwoFaults},
+		{name: "200,000 async sends of 1 KiB to frozen brokers, which then thaw", measure: floodWhileFrozen},
+		{name: "Async flood at a broker that takes 10,000 a second", measure: floodAtSlowBroker},
+		{name: "Close straight after 10,000 async sends", measure: closeAfterBurst},
+		{name: "Keyed sends while one broker is out of the route for 10 s", measure: keysWhileBrokerIsAway},
+		{name: "The peer is a web server", measure: strangePeer(serveHTTP)},
+		{name: "The peer sends garbage", measure: strangePeer(serveGarbage)},
+		{name: "The peer announces a 2 GiB frame", measure: strangePeer(serveHugeLength)},
+		{name: "The peer sends half a frame", measure: strangePeer(serveHalfFrame)},
+		{name: "From 1,000 to 10,000 topics", measure: growth(size{Topics: 1000, Brokers: 2}, size{Topics: 10_000, Brokers: 2})},
+		{name: "From 10 to 100 brokers", measure: growth(size{Topics: 10, Brokers: 10}, size{Topics: 10, Brokers: 100})},
+		{name: "10,000 topics go unused", measure: topicsGoUnused, long: true},
+	}
+}

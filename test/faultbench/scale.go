@@ -1,0 +1,134 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/liftoff/liftoff/broker"
+	"github.com/liftoff/liftoff/embedded"
+	"github.com/liftoff/liftoff/producer"
+)
+
+// idleTime covers one refresh of every route and one heartbeat to every broker.
+const idleTime = 35 * time.Second
+
+// size is that of a cluster on which every broker has every topic.
+type size struct{ Topics, Brokers int }
+
+func topicName(i int) string { return fmt.Sprint("topic-", i) }
+
+// weight is what a producer costs once it has used every topic and broker.
+type weight struct {
+	Bytes   float64
+	IdleCPU time.Duration // over idleTime
+	SendCPU time.Duration // for one sync send
+}
+
+// growth compares a producer's costs on two clusters, one ten times the other.
+func growth(small, large size) func() figures {
+	return func() figures {
+		var a, b weight
+		check(delegate(job{Weigh: &small}, &a))
+		check(delegate(job{Weigh: &large}, &b))
+		perSecond := func(d time.Duration) float64 { return d.Seconds() * 1000 / idleTime.Seconds() }
+		return figures{
+			{Label: "memory", Value: b.Bytes / (1 << 20), Unit: " MiB"},
+			figure{Label: "grown", Value: b.Bytes / a.Bytes, Unit: "×"}.under(11), // a tenth for noise
+			{Label: "idle CPU", Value: perSecond(b.IdleCPU), Unit: " ms/s"},
+			figure{Label: "grown", Value: float64(b.IdleCPU) / float64(a.IdleCPU), Unit: "×"}.under(11),
+			{Label: "CPU a send", Value: b.SendCPU.Seconds() * 1e6, Unit: " µs"},
+			figure{Label: "grown", Value: float64(b.SendCPU) / float64(a.SendCPU), Unit: "×"}.under(1.3),
+		}
+	}
+}
+
+func weigh(s size) (w weight) {
+	nameServers, stop := startRemoteCluster(s)
+	defer stop()
+	before := liveMemory()
+	p := newProducer(nameServers...)
+	useEverything(p, s)
+	w.Bytes = liveMemory() - before
+
+	// The median of several runs, each of which visits the topics in turn.
+	const sends = 10_000
+	runs := make([]time.Duration, 5)
+	for i := range runs {
+		start := cpuTime()
+		for n := range sends {
+			sendTo(p, n%s.Topics)
+		}
+		runs[i] = (cpuTime() - start) / sends
+	}
+	slices.Sort(runs)
+	w.SendCPU = runs[len(runs)/2]
+
+	start := cpuTime()
+	time.Sleep(idleTime)
+	w.IdleCPU = cpuTime() - start
+	check(p.Close(context.Background()))
+	return w
+}
+
+func topicsGoUnused() figures {
+	s := size{Topics: 10_000, Brokers: 2}
+	nameServers, stop := startRemoteCluster(s)
+	defer stop()
+	before := liveMemory()
+	p := newProducer(nameServers...)
+	useEverything(p, s)
+	inUse := liveMemory() - before
+	time.Sleep(6*time.Minute + idleTime)
+	kept := figure{Label: "memory kept", Value: 100 * (liveMemory() - before) / inUse, Unit: "%"}
+	return figures{count("topics known after 6½ minutes", p.Stats().Topics).none(), kept}
+}
+
+func useEverything(p *producer.Producer, s size) {
+	const senders = 10
+	var sends sync.WaitGroup
+	for first := range senders {
+		sends.Go(func() {
+			for i := first; i < s.Topics; i += senders {
+				for range s.Brokers {
+					sendTo(p, i)
+				}
+			}
+		})
+	}
+	sends.Wait()
+}
+
+func sendTo(p *producer.Producer, topic int) {
+	m := message(128)
+	m.Topic = topicName(topic)
+	must(p.Send(context.Background(), m))
+}
+
+// startRemoteCluster keeps the cluster's own costs out of this process.
+func startRemoteCluster(s size) (nameServers []string, stop func()) {
+	cmd := job{Serve: &s}.command()
+	in, out := must(cmd.StdinPipe()), must(cmd.StdoutPipe())
+	check(cmd.Start())
+	check(json.NewDecoder(out).Decode(&nameServers))
+	return nameServers, func() {
+		in.Close()
+		check(cmd.Wait())
+	}
+}
+
+func serve(s size, out *json.Encoder) {
+	options := []embedded.Option{embedded.WithBrokers(s.Brokers), embedded.WithBrokerOptions(broker.WithoutTopicCreation())}
+	for i := range s.Topics {
+		options = append(options, embedded.WithTopic(topicName(i), 4))
+	}
+	check(out.Encode(must(embedded.Start(options...)).NameServers()))
+	must(io.Copy(io.Discard, os.Stdin))
+}
