@@ -181,5 +181,7 @@ func newDelayLine(delay time.Duration, write func([]byte)) *delayLine {
 	return l
 }
 
-func (l *delayLine) write(data []byte) { l.pending <- delayed{time.Now().Add(l.delay), bytes.Clone(data)} }
-func (l *delayLine) close()            { close(l.pending) }
+func (l *delayLine) write(data []byte) {
+	l.pending <- delayed{time.Now().Add(l.delay), bytes.Clone(data)}
+}
+func (l *delayLine) close() { close(l.pending) }
