@@ -10,6 +10,7 @@ import (
 
 	"github.com/liftoff/liftoff/cmd/liftoff/internal/feed"
 	"github.com/liftoff/liftoff/cmd/liftoff/internal/lines"
+	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/internal/remoting"
 	"github.com/liftoff/liftoff/producer"
 )
@@ -59,7 +60,10 @@ func conclude(p *process, command string, err error) int {
 }
 
 func adviceFor(err error) string {
-	var advised advisedError
+	var (
+		advised advisedError
+		answer  *producer.BrokerError
+	)
 	switch {
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return "Name the authority that signed the server's certificate with --tls-ca, and the name in it with --tls-server-name."
@@ -83,6 +87,10 @@ func adviceFor(err error) string {
 		return `A line looks like {"body":"A-17","tag":"paid"}. To send each line as it is, add --input=text.`
 	case errors.Is(err, feed.ErrStalled):
 		return "Run 'liftoff route TOPIC' to see which brokers answer, or raise --timeout."
+	case errors.As(err, &answer) && answer.Code == protocol.SubscriptionGroupNotExist:
+		return "Name a consumer group that exists with --group."
+	case answer != nil:
+		return "" // the broker was reached, and its remark says the rest
 	case errors.As(err, &advised):
 		return advised.advice
 	default:

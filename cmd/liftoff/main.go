@@ -51,20 +51,19 @@ func main() {
 
 // run returns the words that name the command, such as "liftoff send", and its error.
 func run(p *process, args []string) (string, error) {
-	parser := newParser(new(commands))
-	parsed, err := parser.Parse(args)
+	parsed, err := newParser().Parse(args)
 	if err != nil {
 		return commandOf(err), usageError{err}
 	}
 	return parsed.Selected().FullPath(), parsed.Run(p)
 }
 
-func newParser(c *commands) *kong.Kong {
+func newParser() *kong.Kong {
 	version := "(unknown)"
 	if build, ok := debug.ReadBuildInfo(); ok {
 		version = build.Main.Version
 	}
-	return kong.Must(c,
+	return kong.Must(new(commands),
 		kong.Name("liftoff"),
 		kong.Description("A command line for Apache RocketMQ 4.9 and 5.x, with a cluster for development."),
 		kong.Vars{"version": "liftoff " + version, "address": defaultAddress},

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -29,13 +28,13 @@ type sendCommand struct {
 
 	File        *string           `short:"f" placeholder:"FILE" help:"Read lines from this file, in place of standard input."`
 	Input       *lines.Format     `enum:"text,json" placeholder:"text|json" help:"What a line is: a body, or a message as 'tail --json' prints it. The default is text, or json with --json."`
-	Tag         string            `short:"t" help:"The tag that consumers filter by."`
+	Tag         string            `short:"t" placeholder:"TAG" help:"The tag that consumers filter by."`
 	Keys        []string          `name:"key" short:"k" sep:"none" placeholder:"KEY" help:"A key to look the message up by. Repeatable."`
 	Properties  map[string]string `name:"property" short:"p" mapsep:"none" placeholder:"NAME=VALUE" help:"A property. Repeatable."`
 	ShardingKey string            `placeholder:"KEY" help:"Keep the messages with this key on one queue, in order."`
 	FIFO        bool              `name:"fifo" help:"The topic is of RocketMQ 5's type FIFO, whose messages carry their sharding key."`
 	Delay       time.Duration     `xor:"delay" placeholder:"DURATION" help:"Deliver this long after sending, such as 90s. Needs RocketMQ 5."`
-	DeliverAt   time.Time         `xor:"delay" placeholder:"TIME" help:"Deliver at a time, such as 2030-01-31T09:00:00Z. Needs RocketMQ 5."`
+	DeliverAt   instant           `xor:"delay" placeholder:"TIME" help:"Deliver at a time, such as 2030-01-31T09:00:00Z. Needs RocketMQ 5."`
 	DelayLevel  int               `xor:"delay" placeholder:"LEVEL" help:"Deliver after one of the broker's delays: 1 (1s) to 18 (2h)."`
 	Mode        string            `enum:"async,sync,oneway" default:"async" help:"async has many lines under way, sync one at a time, and oneway asks for no answer."`
 	MaxSize     byteSize          `default:"4MiB" help:"The largest body, up to 15MiB."`
@@ -85,32 +84,36 @@ func (c *sendCommand) Run(p *process) error {
 		return err
 	}
 	defer client.Close(p.abort)
-	first := c.message()
-	if err := prepare(p.stop, client, &first); err != nil {
-		return err
-	}
 
 	receipts := &receipts{process: p, json: c.JSON, single: c.single(), oneway: c.Mode == "oneway"}
+	first := c.message()
+	switch err := prepare(p.stop, client, &first); {
+	case errors.As(err, new(usageError)):
+		return err
+	case err != nil:
+		return receipts.summarize(feed.Report{UnsentFrom: 1}, err)
+	default:
+		return receipts.summarize(c.feed(p, client, input, receipts))
+	}
+}
+
+func (c *sendCommand) feed(p *process, client *producer.Producer, input *os.File, receipts *receipts) (feed.Report, error) {
 	config := feed.Config{
 		Producer: client, Source: c.source(input), Window: asyncWindow, Oneway: receipts.oneway,
 		Patience: c.Connection.Timeout, OnReceipt: receipts.print,
+		OnDrain: func() { p.Notef("Waiting for the messages under way. Ctrl-C again gives them up.") },
 	}
 	if c.Mode == "sync" {
 		config.Window = 1
 	}
-	stopProgress := func() {}
 	switch {
 	case c.single():
 	case console.IsTerminal(input):
 		p.Notef("Each line you type is a message. End with Ctrl-D, or Ctrl-Z on Windows.")
 	case !c.JSON || !p.OutIsTerminal():
-		stopProgress = p.Progress(receipts.progress(time.Now()))
+		defer p.Progress(receipts.progress(time.Now()))()
 	}
-	forget := context.AfterFunc(p.stop, func() { p.Notef("Waiting for the messages under way. Ctrl-C again gives them up.") })
-	report, err := feed.Run(p.stop, p.abort, config)
-	forget()
-	stopProgress()
-	return receipts.summarize(report, err)
+	return feed.Run(p.stop, p.abort, config)
 }
 
 func (c *sendCommand) open() (*os.File, error) {
@@ -136,7 +139,7 @@ func (c *sendCommand) newProducer() (*producer.Producer, error) {
 func (c *sendCommand) message() producer.Message {
 	m := producer.Message{
 		Topic: string(c.Topic), Body: []byte("-"), Tag: c.Tag, Keys: c.Keys, Properties: c.Properties,
-		ShardingKey: c.ShardingKey, DelayLevel: c.DelayLevel, DeliverAt: c.DeliverAt,
+		ShardingKey: c.ShardingKey, DelayLevel: c.DelayLevel, DeliverAt: time.Time(c.DeliverAt),
 	}
 	if c.single() {
 		m.Body = []byte(*c.Body)

@@ -41,18 +41,18 @@ func (c *serveCommand) Validate() error {
 	if c.Brokers < 1 || c.Brokers > maxBrokers {
 		return fmt.Errorf("--brokers is %d, and must be 1 to %d", c.Brokers, maxBrokers)
 	}
-	if max(c.firstBrokerPort(), c.Advertise.port)+c.Brokers-1 > math.MaxUint16 {
+	if max(c.brokerAddress().port, c.Advertise.port)+c.Brokers-1 > math.MaxUint16 {
 		return errors.New("the brokers' ports would pass 65535; choose a lower --broker-port")
 	}
 	return nil
 }
 
-// firstBrokerPort is 0 for free ports.
-func (c *serveCommand) firstBrokerPort() int {
+// brokerAddress returns where the first broker listens.
+func (c *serveCommand) brokerAddress() address {
 	if c.BrokerPort != 0 || c.Listen.port == 0 {
-		return int(c.BrokerPort)
+		return address{c.Listen.host, int(c.BrokerPort)}
 	}
-	return c.Listen.port + 1
+	return address{c.Listen.host, c.Listen.port + 1}
 }
 
 func (c *serveCommand) Run(p *process) error {
@@ -101,7 +101,7 @@ func (c *serveCommand) start() (*embedded.Cluster, error) {
 }
 
 func (c *serveCommand) addBroker(cluster *embedded.Cluster, i int) error {
-	options := []broker.Option{broker.WithAddr(address{c.Listen.host, c.firstBrokerPort()}.nth(i))}
+	options := []broker.Option{broker.WithAddr(c.brokerAddress().nth(i))}
 	if c.Advertise.port != 0 {
 		options = append(options, broker.WithAdvertisedAddr(c.Advertise.nth(i)))
 	} else if c.Advertise.host != "" {

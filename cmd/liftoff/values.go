@@ -11,6 +11,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/liftoff/liftoff/cmd/liftoff/internal/lines"
 	"github.com/liftoff/liftoff/internal/protocol"
 )
 
@@ -50,6 +51,15 @@ func (s *byteSize) UnmarshalText(text []byte) error {
 		}
 	}
 	return fmt.Errorf("%q is not a size above zero such as 512, 4KiB or 2MiB", text)
+}
+
+// instant is a time as JSON lines have it.
+type instant time.Time
+
+func (i *instant) UnmarshalText(text []byte) error {
+	t, err := lines.ParseTime(string(text))
+	*i = instant(t)
+	return err
 }
 
 // milliseconds returns d as JSON output has it, to the microsecond.

@@ -3,6 +3,7 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,8 @@ type Config struct {
 	Patience time.Duration
 	// OnReceipt is told each outcome, in the order of lines. Its error stops the feed.
 	OnReceipt func(Receipt) error
+	// OnDrain is called if the feed is stopped with messages under way.
+	OnDrain func()
 }
 
 var (
@@ -40,8 +43,8 @@ var (
 )
 
 // Run sends until the source ends, something fails or stop ends. Then it waits for
-// the messages under way, unless abort ends. Its error is the first failure, or
-// else stop's if that left input unsent.
+// the messages under way, unless abort ends. Its error tells the first failure and
+// the line that could not be sent, or else is stop's if that left input unsent.
 func Run(stop, abort context.Context, config Config) (Report, error) {
 	reading, stopReading := context.WithCancel(stop)
 	defer stopReading()
@@ -55,21 +58,27 @@ func Run(stop, abort context.Context, config Config) (Report, error) {
 	if err := config.Producer.Close(closing); err != nil && config.Oneway {
 		f.fail(fmt.Errorf("not every oneway message left: %w", err))
 	}
-	if f.err == nil && f.report.UnsentFrom > 0 {
-		f.err = stop.Err()
+	switch {
+	case f.err != nil && f.refusal != nil:
+		return f.report, fmt.Errorf("%w; %w", f.err, f.refusal)
+	case f.report.UnsentFrom > 0:
+		return f.report, cmp.Or(f.err, f.refusal, stop.Err())
+	default:
+		return f.report, f.err
 	}
-	return f.report, f.err
 }
 
 type feed struct {
 	Config
 
-	input  <-chan item // nil once nothing more is to be sent
-	window *window
-	stall  *time.Timer // runs for the oldest message of the window
-	gaveUp error       // why the producer was closed early
-	report Report
-	err    error
+	input   <-chan item // nil once nothing more is to be sent
+	stopped bool
+	window  *window
+	stall   *time.Timer // runs for the oldest message of the window
+	gaveUp  error       // why the producer was closed early
+	report  Report
+	// err is the first failure after a message was sent, and refusal the one before.
+	err, refusal error
 }
 
 // item is one result of a [Source].
@@ -102,7 +111,7 @@ func (f *feed) step(stop, abort context.Context) {
 		stalled                   <-chan time.Time
 		stopped, settled, aborted <-chan struct{}
 	)
-	if f.input != nil {
+	if !f.stopped {
 		stopped = stop.Done()
 	}
 	if !f.window.full() {
@@ -123,7 +132,7 @@ func (f *feed) step(stop, abort context.Context) {
 	case <-settled:
 		f.settleOldest()
 	case <-stopped:
-		f.input = nil
+		f.drain()
 	case <-stalled:
 		f.giveUp(ErrStalled)
 	case <-aborted:
@@ -134,7 +143,7 @@ func (f *feed) step(stop, abort context.Context) {
 func (f *feed) accept(stop context.Context, next item) {
 	switch {
 	case stop.Err() != nil: // the same Ctrl-C may have cut the input short, in mid-line
-		f.input = nil
+		f.drain()
 	case errors.Is(next.err, io.EOF):
 		f.input, f.report.UnsentFrom = nil, 0
 	case next.err != nil:
@@ -162,10 +171,15 @@ func (f *feed) send(ctx context.Context, next item) error {
 	return f.window.send(ctx, f.Producer, next.line, &next.message)
 }
 
+func (f *feed) drain() {
+	if f.input, f.stopped = nil, true; !f.window.empty() {
+		f.OnDrain()
+	}
+}
+
 // refuse ends the input at a line that could not be sent.
 func (f *feed) refuse(line int64, err error) {
-	f.report.UnsentFrom = line
-	f.fail(&LineError{Line: line, Err: err})
+	f.input, f.report.UnsentFrom, f.refusal = nil, line, &LineError{Line: line, Err: err}
 }
 
 func (f *feed) settleOldest() {

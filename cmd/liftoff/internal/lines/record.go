@@ -52,6 +52,15 @@ func (r *Record) SetBody(body []byte) {
 // FormatTime returns t as a record has it: RFC 3339 in UTC, with milliseconds.
 func FormatTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
 
+// ParseTime reads a time in RFC 3339.
+func ParseTime(text string) (time.Time, error) {
+	t, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return t, fmt.Errorf("%.60q is not a time with its zone, such as 2030-01-31T09:00:00Z", text)
+	}
+	return t, nil
+}
+
 // ErrNotRecord reports a line that is not a [Record].
 var ErrNotRecord = errors.New("not a message in JSON")
 
@@ -114,8 +123,8 @@ func (r *Record) message(m producer.Message) (_ producer.Message, err error) {
 		m.DelayLevel, m.DeliverAt = r.DelayLevel, time.Time{}
 	}
 	if r.DeliverAt != "" {
-		if m.DeliverAt, err = time.Parse(time.RFC3339, r.DeliverAt); err != nil {
-			return m, fmt.Errorf(`"deliver_at" is %.60q, not a time with its zone such as 2030-01-31T09:00:00Z`, r.DeliverAt)
+		if m.DeliverAt, err = ParseTime(r.DeliverAt); err != nil {
+			return m, fmt.Errorf(`"deliver_at": %w`, err)
 		}
 	}
 	if r.BodyBase64 != "" {

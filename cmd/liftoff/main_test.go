@@ -1,0 +1,56 @@
+package main
+
+import (
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+// These specs cover the defaults that test/cli must not listen on or dial.
+func TestDefaults(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Command defaults")
+}
+
+func parseServe(flags ...string) *serveCommand {
+	GinkgoHelper()
+	parsed, err := newParser().Parse(append([]string{"serve"}, flags...))
+	Expect(err).NotTo(HaveOccurred())
+	return parsed.Selected().Target.Addr().Interface().(*serveCommand)
+}
+
+var _ = Describe("With no address given", func() {
+	It("a client looks where serve listens", func() {
+		GinkgoT().Setenv("NAMESRV_ADDR", "")
+		Expect(new(connection).nameServers()).To(ConsistOf("127.0.0.1:9876"))
+		Expect(parseServe().Listen.nth(0)).To(Equal("127.0.0.1:9876"))
+	})
+
+	It("an empty --nameserver is refused, not replaced", func() {
+		Expect((&connection{NameServers: []string{""}}).nameServers()).Error().To(MatchError(ContainSubstring("--nameserver")))
+	})
+})
+
+var _ = DescribeTable("The second broker of serve listens",
+	func(addr string, flags ...string) {
+		Expect(parseServe(flags...).brokerAddress().nth(1)).To(Equal(addr))
+	},
+	Entry("two ports after the nameserver", "127.0.0.1:9878"),
+	Entry("on the nameserver's host", "[::1]:7002", "--listen=[::1]:7000"),
+	Entry("one port after --broker-port", ":10912", "--listen=:9876", "--broker-port=10911"),
+	Entry("on a free port if the nameserver does", "127.0.0.1:0", "--listen=127.0.0.1:0"),
+)
+
+var _ = It("serve refuses ports past the last", func() {
+	Expect(newParser().Parse([]string{"serve", "--broker-port=65535", "--brokers=2"})).Error().To(MatchError(ContainSubstring("pass 65535")))
+})
+
+var _ = DescribeTable("serve warns",
+	func(warnings OmegaMatcher, flags ...string) { Expect(parseServe(flags...).warnings()).To(warnings) },
+	Entry("of nothing on loopback", BeEmpty()),
+	Entry("that every interface is open, and not advertised",
+		ConsistOf(ContainSubstring("Whoever can reach"), ContainSubstring("--advertise")), "--listen=:9876"),
+	Entry("only of the first once it is advertised",
+		ConsistOf(ContainSubstring("Whoever can reach")), "--listen=0.0.0.0:9876", "--advertise=mq.internal"),
+)

@@ -1,0 +1,93 @@
+package cli_test
+
+import (
+	"strings"
+	"sync/atomic"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/liftoff/liftoff/broker"
+)
+
+var _ = DescribeTableSubtree("send stores the same messages as from clean", func(format, first, second string) {
+	DescribeTable("when the input has", func(ctx SpecContext, layout string) {
+		sh := newShell()
+		input := strings.NewReplacer("1", first, "2", second).Replace(layout)
+		Expect(sh.pipe(ctx, input, "send", "orders", "--input", format)).To(exit(0, "2 messages stored."))
+		Expect(sh.bodies("orders")).To(ConsistOf("订单 A-17", "  indented\t"))
+	},
+		Entry("nothing odd", patience, "1\n2\n"),
+		Entry("CRLF", patience, "1\r\n2\r\n"),
+		Entry("doubled CRs", patience, "1\r\r\n2\r\r\n"),
+		Entry("a byte-order mark", patience, "\ufeff1\n2\n"),
+		Entry("the marks of two joined files", patience, "\ufeff1\n\ufeff2\n"),
+		Entry("blank lines", patience, "\n1\n\n \t\n2\n\n"),
+		Entry("no final newline", patience, "1\n2"),
+		Entry("all of these", patience, "\ufeff\r\n1\r\n\r\n2"),
+	)
+},
+	Entry("text", "text", "订单 A-17", "  indented\t"),
+	Entry("JSON lines", "json", `{"body":"订单 A-17"}`, ` {"body": "  indented\t"} `),
+)
+
+var _ = DescribeTable("send stores the lines before a bad one, names it and stops:",
+	func(ctx SpecContext, format, bad, cause string) {
+		sh := newShell()
+		const good = `{"body":"ok"}`
+		sent := sh.pipe(ctx, good+"\n\n"+bad+"\n"+good+"\n", "send", "orders", "--max-size=32", "--input", format)
+		Expect(sent).To(exit(1, "1 message stored.", "Not sent: line 3 and all after it.", "liftoff: line 3: ", cause))
+		Expect(sh.MessageCount("orders")).To(Equal(1))
+	},
+	Entry("oversized text", patience, "text", strings.Repeat("x", 33), "at most 32 bytes"),
+	Entry("Latin-1", patience, "text", "caf\xe9", "UTF-8"),
+	Entry("UTF-16", patience, "text", "o\x00k\x00", "UTF-8"),
+	Entry("lines that end in CR alone", patience, "text", "one\rtwo\r", "LF or CRLF"),
+	Entry("an oversized body in JSON", patience, "json", `{"body":"`+strings.Repeat("x", 33)+`"}`, "at most 32 bytes"),
+	Entry("Latin-1 in JSON", patience, "json", "{\"body\":\"caf\xe9\"}", "UTF-8"),
+	Entry("plain text for JSON", patience, "json", "A-17", "--input=text"),
+	Entry("an array", patience, "json", `[{"body":"a"}]`, "one object"),
+	Entry("an object cut short", patience, "json", `{"body":"a"`, "unexpected EOF"),
+	Entry("two objects", patience, "json", `{"body":"a"}{"body":"b"}`, "follows the object"),
+	Entry("a misspelt field", patience, "json", `{"body":"a","tags":"paid"}`, `unknown field "tags"`),
+	Entry("no body", patience, "json", `{"tag":"paid"}`, `"body"`),
+	Entry("two bodies", patience, "json", `{"body":"a","body_base64":"YQ=="}`, "one of"),
+	Entry("an object for a body", patience, "json", `{"body":{"order":17}}`, `"body" has a JSON object where a string belongs`),
+	Entry("a string for keys", patience, "json", `{"body":"a","keys":"k"}`, "an array of strings"),
+	Entry("bad base64", patience, "json", `{"body_base64":"!"}`, "body_base64"),
+	Entry("a date for a time", patience, "json", `{"body":"a","deliver_at":"01/02/2030"}`, "with its zone"),
+	Entry("a reserved property", patience, "json", `{"body":"a","properties":{"DELAY":"1"}}`, "reserved"),
+)
+
+var _ = Describe("send, given input without end,", func() {
+	DescribeTable("refuses a line without reading all of it", func(ctx SpecContext, format string) {
+		input := &endless{pattern: "x"}
+		Expect(finish(ctx, newShell().start(input, "send", "orders", "--max-size=1KiB", "--input", format))).To(exit(1, "line 1: too large"))
+		Expect(input.read.Load()).To(BeNumerically("<", 2<<20))
+	}, Entry("as text", patience, "text"), Entry("as JSON", patience, "json"))
+
+	DescribeTable("reads only so far ahead of the broker", func(ctx SpecContext, lineSize, limit int) {
+		sh := newShell()
+		sh.broker().Inject(broker.LoseReply())
+		input := &endless{pattern: strings.Repeat("x", lineSize) + "\n"}
+		session := sh.start(input, "send", "orders", "--timeout=1m")
+		Eventually(ctx, input.read.Load).Should(BeNumerically(">", limit/4))
+		Consistently(input.read.Load, "300ms").Should(BeNumerically("<", limit))
+		Expect(session.Exited).NotTo(BeClosed())
+	}, Entry("with short lines", patience, 100, 1<<20), Entry("with long lines", patience, 1<<20, 20<<20))
+})
+
+// endless repeats a pattern, and counts the bytes read.
+type endless struct {
+	pattern string
+	read    atomic.Int64
+}
+
+func (e *endless) Read(p []byte) (int, error) {
+	for n := 0; n < len(p); {
+		copied := copy(p[n:], e.pattern[e.read.Load()%int64(len(e.pattern)):])
+		e.read.Add(int64(copied))
+		n += copied
+	}
+	return len(p), nil
+}
