@@ -36,11 +36,17 @@ func ParseNameServers(lists ...string) ([]string, error) {
 	return addrs, nil
 }
 
-// isSeparator includes the full-width forms that Chinese keyboards type.
-func isSeparator(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(";,；，", r) }
+// isSeparator includes the full-width forms that Chinese keyboards type, and the
+// quotes and byte order mark that an env file may leave in a value.
+func isSeparator(r rune) bool {
+	return unicode.IsSpace(r) || strings.ContainsRune(";,；，\"'\ufeff", r)
+}
 
 func parseAddress(entry string) (string, error) {
-	entry = strings.TrimPrefix(strings.ToLower(entry), "http://")
+	entry = strings.ReplaceAll(entry, "：", ":")
+	if scheme, rest, ok := strings.Cut(entry, "://"); ok && strings.EqualFold(scheme, "http") {
+		entry = rest
+	}
 	entry = strings.TrimSuffix(entry, "/")
 	if strings.Contains(entry, "/") {
 		return "", errors.New("want host:port, not a URL")
@@ -52,8 +58,10 @@ func parseAddress(entry string) (string, error) {
 	if !isPort(port) {
 		return "", errors.New("the port must be a number from 1 to 65535")
 	}
-	if !isIP(host) && !isHostName(host) {
-		return "", errors.New("the host is neither a name nor an IP address")
+	if !isIP(host) { // whose zone, unlike a name, is case-sensitive
+		if host = strings.ToLower(host); !isHostName(host) {
+			return "", errors.New("the host is neither a name nor an IP address")
+		}
 	}
 	return net.JoinHostPort(host, port), nil
 }

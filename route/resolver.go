@@ -22,28 +22,31 @@ func HTTPResolver(url string, client *http.Client) Resolver {
 		client = http.DefaultClient
 	}
 	return func(ctx context.Context) ([]string, error) {
-		list, err := fetchList(ctx, client, url)
+		addrs, err := fetchList(ctx, client, url)
 		if err != nil {
 			return nil, fmt.Errorf("address server: %w", err)
 		}
-		return ParseNameServers(list)
+		return addrs, nil
 	}
 }
 
-func fetchList(ctx context.Context, client *http.Client, url string) (string, error) {
+func fetchList(ctx context.Context, client *http.Client, url string) ([]string, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	request.Close = true // an idle connection would outlive the producer
 	response, err := client.Do(request)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
-		return "", fmt.Errorf("%s answered with status %d", request.URL.Redacted(), response.StatusCode)
+		return nil, fmt.Errorf("%s answered with status %d", request.URL.Redacted(), response.StatusCode)
 	}
 	list, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAddressList))
-	return string(list), err
+	if err != nil {
+		return nil, err
+	}
+	return ParseNameServers(string(list))
 }
