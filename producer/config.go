@@ -23,6 +23,8 @@ const (
 	defaultGroup       = "liftoff"
 	maxMessageSize     = remoting.MaxFrameSize - 1<<20 // the rest is for the header
 	maxConnections     = 64
+	// minTimeout catches a number of seconds or milliseconds given without its unit.
+	minTimeout = time.Millisecond
 )
 
 // config is what the options set. It does not change once a producer has it.
@@ -156,6 +158,14 @@ func between[T ~int](value, least, most T) error {
 	return nil
 }
 
+// argument says which of an option's arguments err, if any, is about.
+func argument(name string, err error) error {
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
 func required(given bool) error {
 	if !given {
 		return errors.New("the argument is nil")
@@ -168,13 +178,16 @@ func checkNamespace(namespace string) error {
 	if namespace == "" {
 		return nil
 	}
-	return protocol.CheckTopic(namespace)
+	return protocol.CheckNamespace(namespace)
 }
 
-func checkTopics(topics []string) error {
+func checkTopics(topics ...string) error {
 	for _, topic := range topics {
 		if err := protocol.CheckTopic(topic); err != nil {
-			return fmt.Errorf("topic %q: %w", topic, err)
+			return err
+		}
+		if protocol.IsForbiddenTopic(topic) {
+			return fmt.Errorf("sending to the system topic %s is forbidden", topic)
 		}
 	}
 	return nil

@@ -1,8 +1,10 @@
 package producer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 
 	"github.com/liftoff/liftoff/internal/protocol"
@@ -10,7 +12,7 @@ import (
 )
 
 // Credentials identify a producer. RocketMQ 5 calls the two keys a user name and
-// a password.
+// a password. No field may start or end with white space, such as a file's line end.
 type Credentials struct {
 	_ [0]func() // not comparable, so that it can grow
 
@@ -28,6 +30,15 @@ func (c Credentials) Format(f fmt.State, _ rune) {
 func (c Credentials) check() error {
 	if c.AccessKey == "" || c.SecretKey == "" {
 		return errors.New("AccessKey and SecretKey must not be empty")
+	}
+	return cmp.Or(checkTrimmed("AccessKey", c.AccessKey), checkTrimmed("SecretKey", c.SecretKey), checkTrimmed("Token", c.Token))
+}
+
+// checkTrimmed catches what a file leaves around a secret, for which a broker would
+// only say that the signature is wrong.
+func checkTrimmed(field, value string) error {
+	if strings.TrimSpace(strings.TrimPrefix(value, "\uFEFF")) != value {
+		return fmt.Errorf("%s starts or ends with white space or a byte order mark", field)
 	}
 	return nil
 }

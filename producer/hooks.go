@@ -2,6 +2,7 @@ package producer
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/liftoff/liftoff/internal/protocol"
@@ -67,14 +68,15 @@ type BeforeSendEvent struct {
 	err   error
 }
 
-// SetProperty sets a property on the outgoing copy of the message. An empty value
-// is ignored, and a property that [Message] does not allow fails the send.
+// SetProperty sets a property on the outgoing copy of the message, over any of that
+// name. An empty value is ignored, and a property that [Message] does not allow
+// fails the send.
 func (e *BeforeSendEvent) SetProperty(name, value string) {
 	if value == "" {
 		return
 	}
 	if err := checkProperty(name, value); err != nil {
-		e.err = invalid("a hook's property", err)
+		e.err = invalid(fmt.Sprintf("a hook's property %.64q", name), err)
 		return
 	}
 	e.added = protocol.AppendProperty(e.added, name, value)

@@ -2,7 +2,6 @@ package producer
 
 import (
 	"maps"
-	"strings"
 	"time"
 
 	"github.com/liftoff/liftoff/internal/protocol"
@@ -78,7 +77,7 @@ func receivedMessage(topic string, flag, sysFlag int32, body []byte, properties 
 		Topic:      topic,
 		Body:       body,
 		Tag:        properties[protocol.PropTags],
-		Keys:       strings.Fields(properties[protocol.PropKeys]),
+		Keys:       protocol.SplitKeys(properties[protocol.PropKeys]),
 		Properties: properties,
 		Flag:       flag,
 		ID:         properties[protocol.PropID],

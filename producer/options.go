@@ -1,6 +1,7 @@
 package producer
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"net"
@@ -15,7 +16,8 @@ import (
 )
 
 // Option is a setting for [New], which fails, naming the option, if its value is
-// out of range. Of two that set the same thing, the later one counts.
+// out of range. Of two that set the same thing, the later one counts. The zero
+// Option does nothing.
 type Option struct {
 	apply func(*config) error
 }
@@ -66,13 +68,13 @@ func WithNamespaceV2(namespace string) Option {
 // in the buffer. A broker that takes over a third of it loses the message to one
 // that is answering promptly. The default is 3 s.
 func WithTimeout(d time.Duration) Option {
-	return option("WithTimeout", func(c *config) error { return set(&c.timeout, d, time.Nanosecond) })
+	return option("WithTimeout", func(c *config) error { return set(&c.timeout, d, minTimeout) })
 }
 
 // WithAsyncTimeout sets the budget of an async message, from when it is accepted.
 // The default is 2 min, so that a backlog is no failure.
 func WithAsyncTimeout(d time.Duration) Option {
-	return option("WithAsyncTimeout", func(c *config) error { return set(&c.asyncTimeout, d, time.Nanosecond) })
+	return option("WithAsyncTimeout", func(c *config) error { return set(&c.asyncTimeout, d, minTimeout) })
 }
 
 // WithRetries sets how often a message is sent again after a failure, and so how
@@ -104,10 +106,10 @@ func WithMaxMessageSize(bytes int) Option {
 // buffer waits until it is empty. The default is 65,535 messages and 64 MiB.
 func WithBuffer(messages, bytes int) Option {
 	return option("WithBuffer", func(c *config) error {
-		if err := set(&c.bufferMessages, messages, 1); err != nil {
-			return err
-		}
-		return set(&c.bufferBytes, bytes, 1)
+		return cmp.Or(
+			argument("messages", set(&c.bufferMessages, messages, 1)),
+			argument("bytes", set(&c.bufferBytes, bytes, 1)),
+		)
 	})
 }
 
@@ -128,16 +130,16 @@ func WithoutTopicCreation() Option {
 func WithConnections(minimum, maximum int) Option {
 	return option("WithConnections", func(c *config) error {
 		c.minConns, c.maxConns = minimum, maximum
-		if err := between(minimum, 1, maxConnections); err != nil {
-			return err
-		}
-		return between(maximum, minimum, maxConnections)
+		return cmp.Or(
+			argument("minimum", between(minimum, 1, maxConnections)),
+			argument("maximum", between(maximum, minimum, maxConnections)),
+		)
 	})
 }
 
 // WithDialTimeout bounds a dial and its TLS handshake. The default is 3 s.
 func WithDialTimeout(d time.Duration) Option {
-	return option("WithDialTimeout", func(c *config) error { return set(&c.dialTimeout, d, time.Nanosecond) })
+	return option("WithDialTimeout", func(c *config) error { return set(&c.dialTimeout, d, minTimeout) })
 }
 
 // WithDialer opens connections to nameservers and brokers with dial, which has
@@ -189,14 +191,15 @@ func WithKeyGrace(d time.Duration) Option {
 }
 
 // WithFIFOTopics names the topics that RocketMQ 5 has as type FIFO. Their messages
-// carry the sharding key as a property, which a proxy demands on such topics and
-// refuses on others, and are not batched. Repeated options add up.
+// need a sharding key, and carry it as a property, which a proxy demands on such
+// topics and refuses on others. They are not batched automatically. Repeated options
+// add up.
 func WithFIFOTopics(topics ...string) Option {
 	return option("WithFIFOTopics", func(c *config) error {
 		for _, topic := range topics {
 			c.fifoTopics[topic] = true
 		}
-		return checkTopics(topics)
+		return checkTopics(topics...)
 	})
 }
 
@@ -205,10 +208,10 @@ func WithFIFOTopics(topics ...string) Option {
 func WithCompression(codec Codec, minSize int) Option {
 	return option("WithCompression", func(c *config) error {
 		c.codec = codec
-		if err := between(codec, NoCompression, Zstd); err != nil {
-			return err
-		}
-		return set(&c.compressFrom, minSize, 0)
+		return cmp.Or(
+			argument("codec", between(codec, NoCompression, Zstd)),
+			argument("minSize", set(&c.compressFrom, minSize, 0)),
+		)
 	})
 }
 
@@ -242,10 +245,7 @@ func WithCredentialsProvider(provider func() (Credentials, error)) Option {
 func WithTransactionChecker(check func(context.Context, *Message) (Decision, error), topics ...string) Option {
 	return option("WithTransactionChecker", func(c *config) error {
 		c.checker, c.checkedTopics = check, slices.Clone(topics)
-		if err := required(check != nil); err != nil {
-			return err
-		}
-		return checkTopics(topics)
+		return cmp.Or(required(check != nil), checkTopics(topics...))
 	})
 }
 
@@ -257,7 +257,7 @@ func WithTrace(topic string) Option {
 		if c.traceTopic = topic; topic == "" {
 			c.traceTopic = protocol.TraceTopic
 		}
-		return protocol.CheckTopic(c.traceTopic)
+		return checkTopics(c.traceTopic)
 	})
 }
 

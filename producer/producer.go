@@ -66,13 +66,13 @@ func start(c *config) *Producer {
 		ids:        protocol.NewIDSource(),
 		compressor: newCompressor(c.codec, c.compressFrom),
 		observer:   newObserver(c),
-		tracer:     newTracer(c),
 		dialogs:    semaphore.NewWeighted(allDialogs),
 		quiet:      make(chan struct{}),
 		closed:     make(chan struct{}),
 	}
 	p.closing, p.beginClosing = context.WithCancel(context.Background())
 	p.alive, p.die = context.WithCancel(context.Background())
+	p.tracer = newTracer(c, p.observer)
 	p.engine = newEngine(c, p.observer)
 	p.checker = newChecker(p)
 	p.cluster = newCluster(c, clusterEvents{

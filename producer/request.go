@@ -98,6 +98,10 @@ func (e *engine) encode(r *request) remoting.Frame {
 		// other. The header's field, not the code, makes a body a batch.
 		f.Code = protocol.SendBatchMessage
 	}
+	if v := r.envelopes[0]; r.class.shape == wholeBatch && e.config.fifoTopics[v.topicName] {
+		// A proxy tells a FIFO message by its request's header.
+		header.Properties = string(protocol.AppendProperty(nil, protocol.PropShardingKey, v.key))
+	}
 	f.Fields = header.Fields()
 	return f
 }

@@ -3,7 +3,10 @@ package producer
 import (
 	"context"
 	"strings"
+	"sync/atomic"
 	"time"
+
+	"github.com/sirupsen/logrus"
 
 	"github.com/liftoff/liftoff/internal/protocol"
 )
@@ -21,12 +24,14 @@ const (
 // its own, so that traces never take a user's room or place at a broker. A nil
 // tracer does nothing, and no method but close waits.
 type tracer struct {
-	topic   string
-	group   string // the traced producer's
-	sender  *Producer
-	records chan traceRecord
-	stop    chan struct{}
-	stopped chan struct{}
+	topic    string
+	group    string // the traced producer's
+	sender   *Producer
+	observer *observer   // the traced producer's
+	losing   atomic.Bool // since the latest trace message that was stored
+	records  chan traceRecord
+	stop     chan struct{}
+	stopped  chan struct{}
 
 	body     []byte
 	keys     []string
@@ -38,7 +43,7 @@ type traceRecord struct {
 	id, keys string // by which tools look the trace up
 }
 
-func newTracer(traced *config) *tracer {
+func newTracer(traced *config, o *observer) *tracer {
 	if traced.traceTopic == "" {
 		return nil
 	}
@@ -48,12 +53,13 @@ func newTracer(traced *config) *tracer {
 	c.maxMessageSize, c.bufferMessages, c.bufferBytes = 4<<20, 1024, 16<<20
 	c.codec, c.minConns, c.maxConns = min(c.codec, Zlib), 1, 1
 	t := &tracer{
-		topic:   traced.traceTopic,
-		group:   traced.group,
-		sender:  start(&c),
-		records: make(chan traceRecord, traceBacklog),
-		stop:    make(chan struct{}),
-		stopped: make(chan struct{}),
+		topic:    traced.traceTopic,
+		group:    traced.group,
+		sender:   start(&c),
+		observer: o,
+		records:  make(chan traceRecord, traceBacklog),
+		stop:     make(chan struct{}),
+		stopped:  make(chan struct{}),
 	}
 	go t.run()
 	return t
@@ -137,14 +143,23 @@ func (t *tracer) add(r traceRecord) {
 		t.send()
 	}
 	t.body, t.keysSize = r.encoder.Append(t.body), t.keysSize+size
-	t.keys = append(append(t.keys, r.id), strings.Fields(r.keys)...)
+	t.keys = append(append(t.keys, r.id), protocol.SplitKeys(r.keys)...)
 }
 
 func (t *tracer) send() {
-	if len(t.body) > 0 { // a trace that finds no room, or fails, is dropped
-		_ = t.sender.SendAsync(noWait(), &Message{Topic: t.topic, Body: t.body, Keys: t.keys}, nil)
+	if len(t.body) > 0 {
+		if err := t.sender.SendAsync(noWait(), &Message{Topic: t.topic, Body: t.body, Keys: t.keys}, t.sent); err != nil {
+			t.sent(Result{}, err)
+		}
 	}
 	t.body, t.keys, t.keysSize = t.body[:0], t.keys[:0], 0
+}
+
+// sent logs the first of a run of trace messages that found no room, or failed.
+func (t *tracer) sent(_ Result, err error) {
+	if wasLosing := t.losing.Swap(err != nil); err != nil && !wasLosing {
+		t.observer.log(logrus.WarnLevel, "the message trace is being lost", logrus.Fields{"topic": t.topic}, err)
+	}
 }
 
 // close sends what is left, for no longer than a blocking send may take.

@@ -87,6 +87,9 @@ func (c *config) validatePlacement(m *Message, mode Mode) error {
 		return invalid("Sequence", errors.New("oneway messages are not ordered"))
 	}
 	if c.fifoTopics[m.Topic] {
+		if m.ShardingKey == "" {
+			return invalid("ShardingKey", errors.New("it is empty, and the topic is one of WithFIFOTopics"))
+		}
 		if err := checkText(m.ShardingKey); err != nil {
 			return invalid("ShardingKey", err)
 		}

@@ -36,6 +36,10 @@ func CheckTopic(name string) error { return checkName("topic", name, MaxTopicLen
 // CheckGroup says why name cannot be a group's, or returns nil.
 func CheckGroup(name string) error { return checkName("group", name, MaxGroupLength) }
 
+// CheckNamespace says why name cannot be a namespace's, or returns nil. It must
+// leave room for its separator and a topic.
+func CheckNamespace(name string) error { return checkName("namespace", name, MaxTopicLength-2) }
+
 func checkName(kind, name string, limit int) error {
 	if name == "" {
 		return fmt.Errorf("%s is empty", kind)

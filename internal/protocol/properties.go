@@ -88,6 +88,12 @@ func ParseProperties(encoded string) map[string]string {
 	return properties
 }
 
+// SplitKeys returns the keys in a value of [PropKeys], or nil if there is none.
+// Only [KeySeparator] parts them: any other white space belongs to a key.
+func SplitKeys(joined string) []string {
+	return slices.Collect(strings.FieldsFuncSeq(joined, func(r rune) bool { return string(r) == KeySeparator }))
+}
+
 // IsReservedProperty reports whether the Java client of 4.9 or 5.3 refuses name
 // for a user's property.
 func IsReservedProperty(name string) bool {

@@ -1,0 +1,144 @@
+package features_test
+
+import (
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/liftoff/liftoff/broker"
+	"github.com/liftoff/liftoff/embedded"
+	"github.com/liftoff/liftoff/producer"
+	"github.com/liftoff/liftoff/route"
+)
+
+func orders(bodies ...string) []*producer.Message {
+	messages := make([]*producer.Message, len(bodies))
+	for i, body := range bodies {
+		messages[i] = order(body)
+	}
+	return messages
+}
+
+var _ = DescribeTableSubtree("An explicit batch", func(v broker.Version) {
+	var (
+		cluster *embedded.Cluster
+		p       *producer.Producer
+	)
+	BeforeEach(func() {
+		cluster = startCluster(version(v), embedded.WithBrokers(2), embedded.WithTopic("orders", 4))
+		p = newProducer(cluster)
+	})
+
+	It("is stored on one queue, each message with its own id, offset and labels", func(ctx SpecContext) {
+		batch := orders("a", "b", "c")
+		batch[1].Tag, batch[1].Keys, batch[1].Flag, batch[1].ID = "paid", []string{"k1", "k2"}, 7, "outbox-1"
+		batch[2].Properties = map[string]string{"città": "北京"}
+		results, err := p.SendBatch(ctx, batch)
+		Expect(err).NotTo(HaveOccurred())
+
+		stored := cluster.Messages("orders")
+		Expect(bodies(stored)).To(Equal([]string{"a", "b", "c"}))
+		for i, m := range stored {
+			Expect(results[i]).To(Equal(producer.Result{
+				ID:       m.ID,
+				OffsetID: m.OffsetID,
+				Queue:    route.Queue{Topic: "orders", Broker: stored[0].Broker, ID: stored[0].QueueID},
+				Offset:   int64(i),
+				Attempts: 1,
+			}))
+			Expect(m.Offset).To(BeEquivalentTo(i))
+		}
+		Expect(stored[0].ID).NotTo(Equal(stored[2].ID))
+		Expect(stored[0].Tag).To(BeEmpty())
+		Expect(stored[1]).To(And(HaveField("ID", "outbox-1"), HaveField("Tag", "paid"), HaveField("Keys", batch[1].Keys), HaveField("Flag", int32(7))))
+		Expect(stored[2].Properties).To(HaveKeyWithValue("città", "北京"))
+	}, inTime)
+
+	It("may be the first send to a new topic", func(ctx SpecContext) {
+		batch := orders("a", "b")
+		batch[0].Topic, batch[1].Topic = "fresh", "fresh"
+		Expect(p.SendBatch(ctx, batch)).To(HaveLen(2))
+		Expect(bodies(cluster.Messages("fresh"))).To(Equal([]string{"a", "b"}))
+	}, inTime)
+
+	It("goes where the first message's key does", func(ctx SpecContext) {
+		keyed := func(m *producer.Message) { m.ShardingKey = "customer-7" }
+		alone := send(ctx, p, with(order("a"), keyed))
+		results, err := p.SendBatch(ctx, []*producer.Message{with(order("b"), keyed), order("c")})
+		Expect(err).NotTo(HaveOccurred())
+		Expect(results).To(HaveEach(HaveField("Queue", alone.Queue)))
+		Expect(results[1].Offset).To(BeEquivalentTo(2))
+	}, inTime)
+
+	It("moves whole to another broker when one is busy", func(ctx SpecContext) {
+		cluster.Broker("broker-a").Inject(broker.Answer(broker.SystemBusy))
+		for range 8 {
+			Expect(p.SendBatch(ctx, orders("a", "b"))).To(HaveEach(HaveField("Queue.Broker", "broker-b")))
+		}
+		Expect(cluster.MessageCount("orders")).To(Equal(16))
+	}, inTime)
+
+	It("is not split when it is too large for the broker, so none is stored", func(ctx SpecContext) {
+		for _, b := range cluster.Brokers() {
+			b.Inject(broker.SizeLimit(1000))
+		}
+		results, err := p.SendBatch(ctx, orders(strings.Repeat("a", 600), strings.Repeat("b", 600)))
+		Expect(err).To(HaveOccurred())
+		Expect(producer.MaybeDelivered(err)).To(BeFalse())
+		Expect(producer.Retryable(err)).To(BeFalse())
+		Expect(results).To(And(HaveLen(2), HaveEach(And(HaveField("ID", Not(BeEmpty())), HaveField("Attempts", 1)))))
+		Expect(cluster.Messages("orders")).To(BeEmpty())
+	}, inTime)
+
+	It("has all its results when it is stored but not durable", func(ctx SpecContext) {
+		for _, b := range cluster.Brokers() {
+			b.Inject(broker.Answer(broker.FlushSlaveTimeout))
+		}
+		results, err := p.SendBatch(ctx, orders("a", "b"))
+		Expect(err).To(MatchError(producer.ErrNotDurable))
+		Expect(results[1].OffsetID).To(Equal(cluster.Messages("orders")[1].OffsetID))
+	}, inTime)
+}, bothVersions)
+
+var _ = Describe("An explicit batch", func() {
+	It("may have more messages than the buffer, up to the most that a broker takes", func(ctx SpecContext) {
+		cluster := startCluster()
+		batch := orders(strings.Split(strings.Repeat("x", 32767), "")...)
+		results, err := newProducer(cluster, producer.WithBuffer(10, 1000)).SendBatch(ctx, batch)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(results[32766].Offset).To(BeEquivalentTo(32766))
+		Expect(cluster.MessageCount("orders")).To(Equal(32767))
+	}, inTime)
+
+	second := func(change func(*producer.Message)) []*producer.Message {
+		return []*producer.Message{order("a"), with(order("b"), change)}
+	}
+
+	DescribeTable("is refused before anything is sent",
+		func(ctx SpecContext, batch []*producer.Message, phrase string) {
+			cluster := startCluster()
+			results, err := newProducer(cluster, producer.WithMaxMessageSize(3<<20)).SendBatch(ctx, batch)
+			Expect(err).To(failWith(producer.ErrInvalidMessage, phrase))
+			Expect(producer.MaybeDelivered(err)).To(BeFalse())
+			Expect(results).To(HaveLen(len(batch)))
+			Expect(cluster.Broker("broker-a").AcceptedConnections()).To(BeZero())
+		},
+		Entry("when it is empty", inTime, orders(), "it has 0 messages"),
+		Entry("when it has too many messages", inTime, make([]*producer.Message, 32768), "must have 1 to 32767"),
+		Entry("for a first message that is nil", inTime, []*producer.Message{nil, order("b")}, "message 0: invalid message: Message"),
+		Entry("for a later one that is nil", inTime, []*producer.Message{order("a"), nil}, "message 1: invalid message: Message"),
+		Entry("for an empty body", inTime, orders("a", "b", ""), "message 2: invalid message: Body"),
+		Entry("for mixed topics", inTime, second(func(m *producer.Message) { m.Topic = "refunds" }), "message 1: invalid message: Topic"),
+		Entry("for a delay level", inTime, second(func(m *producer.Message) { m.DelayLevel = 1 }), "message 1: invalid message: DelayLevel"),
+		Entry("for a timer", inTime, second(func(m *producer.Message) { m.DeliverAt = time.Unix(1<<32, 0) }), "message 1: invalid message: DelayLevel or DeliverAt"),
+		Entry("for mixed keys", inTime, second(func(m *producer.Message) { m.ShardingKey = "k" }), "message 1: invalid message: ShardingKey"),
+		Entry("for mixed queues", inTime, second(func(m *producer.Message) { m.Queue = &route.Queue{Broker: "broker-a"} }), "a batch has one queue"),
+		Entry("for properties that would corrupt a broker's log", inTime,
+			second(func(m *producer.Message) { m.Properties = map[string]string{"note": strings.Repeat("x", 16_000)} }),
+			"message 1: invalid message: Properties"),
+		Entry("for its total size", inTime, orders("a", strings.Repeat("b", 2<<20), strings.Repeat("c", 1<<20)), "message 2: invalid message: the batch"),
+		Entry("for a retry topic", inTime, []*producer.Message{{Topic: "%RETRY%billing", Body: []byte("a")}}, "message 0: invalid message: Topic"),
+	)
+})

@@ -1,0 +1,90 @@
+package features_test
+
+import (
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/liftoff/liftoff/broker"
+	"github.com/liftoff/liftoff/nameserver"
+	"github.com/liftoff/liftoff/producer"
+	"github.com/liftoff/liftoff/route"
+)
+
+var _ = Describe("An invalid message", func() {
+	type message = producer.Message
+	body := []byte("a")
+	onTopic := func(topic string) *message { return &message{Topic: topic, Body: body} }
+	like := func(m message) *message {
+		m.Topic, m.Body = "orders", body
+		return &m
+	}
+	property := func(name, value string) *message { return like(message{Properties: map[string]string{name: value}}) }
+	queue := &route.Queue{Broker: "broker-a"}
+	first := func(queues []route.Queue) (route.Queue, error) { return queues[0], nil }
+
+	DescribeTable("is refused by every method before anything is sent, naming the field and the limit",
+		func(ctx SpecContext, m *message, phrases ...string) {
+			cluster := startCluster()
+			p := newProducer(cluster, producer.WithFIFOTopics("ledger"))
+			for mode := producer.ModeSync; mode <= producer.ModeRequest; mode++ {
+				err := sendBy(ctx, mode, p, m)
+				Expect(err).To(failWith(producer.ErrInvalidMessage, phrases...), "in mode %v", mode)
+				Expect(err.Error()).To(MatchRegexp(`^[[:print:]é]{1,600}$`), "a short line that is safe to print")
+				Expect(producer.MaybeDelivered(err)).To(BeFalse())
+				Expect(producer.Retryable(err)).To(BeFalse())
+			}
+			Expect(cluster.NameServer(0).RequestCount(nameserver.Lookups)).To(BeZero())
+		},
+		Entry("nil", inTime, nil, "Message", "nil"),
+		Entry("no topic", inTime, onTopic(""), "Topic", "empty"),
+		Entry("a long topic", inTime, onTopic(strings.Repeat("t", 128)), "Topic", "128", "127"),
+		Entry("a huge topic", inTime, onTopic(strings.Repeat("t.", 1<<16)), "Topic"),
+		Entry("a forbidden topic", inTime, onTopic("SCHEDULE_TOPIC_XXXX"), "Topic", "forbidden"),
+		Entry("a topic with a dot", inTime, onTopic("shop.orders"), "Topic", `'.'`),
+		Entry("a topic with a line end", inTime, onTopic("orders\n"), "Topic", `'\n'`),
+		Entry("a topic with an accent", inTime, onTopic("café"), "Topic", `'é'`),
+		Entry("no body", inTime, &message{Topic: "orders"}, "Body", "0 bytes"),
+		Entry("a body that fits only when compressed", inTime, &message{Topic: "orders", Body: make([]byte, 4<<20+1)}, "Body", "4194305", "4194304"),
+		Entry("a separator in the tag", inTime, like(message{Tag: "a\x02DELAY\x013"}), "Tag", "0x01 or 0x02"),
+		Entry("a tag that is not UTF-8", inTime, like(message{Tag: "\xff"}), "Tag", "UTF-8"),
+		Entry("a separator in a key", inTime, like(message{Keys: []string{"a", "b\x01"}}), "Keys[1]", "0x01 or 0x02"),
+		Entry("a space in a key", inTime, like(message{Keys: []string{"order 17"}}), "Keys[0]", "space"),
+		Entry("an empty key", inTime, like(message{Keys: []string{""}}), "Keys[0]", "empty"),
+		Entry("a space in the id", inTime, like(message{ID: "a b"}), "ID", "space"),
+		Entry("a separator in a property's name", inTime, property("a\x01", "b"), `Properties["a\x01"]`, "0x01 or 0x02"),
+		Entry("a separator in a property's value", inTime, property("a", "b\x02"), `Properties["a"]`, "0x01 or 0x02"),
+		Entry("a blank property", inTime, property("a", " "), `Properties["a"]`, "blank"),
+		Entry("a reserved property", inTime, property("UNIQ_KEY", "1"), `Properties["UNIQ_KEY"]`, "reserved"),
+		Entry("a property that 5.x reserves", inTime, property("TIMER_DELAY_SEC", "1"), "reserved"),
+		Entry("oversized properties", inTime, property("a", strings.Repeat("b", 32_255)), "Properties", "the limit is"),
+		Entry("oversized keys", inTime, like(message{Keys: []string{strings.Repeat("k", 32_255)}}), "Keys", "the limit is"),
+		Entry("a key and a queue", inTime, like(message{ShardingKey: "k", Queue: queue}), "ShardingKey, Queue and Select", "at most one"),
+		Entry("a key and a selector", inTime, like(message{ShardingKey: "k", Select: first}), "at most one"),
+		Entry("a queue and a selector", inTime, like(message{Queue: queue, Select: first}), "at most one"),
+		Entry("another topic's queue", inTime, like(message{Queue: &route.Queue{Topic: "refunds", Broker: "broker-a"}}), "Queue", "refunds"),
+		Entry("a queue without a broker", inTime, like(message{Queue: &route.Queue{ID: 1}}), "Queue", "Broker"),
+		Entry("a sequence that is not pinned", inTime, like(message{Sequence: new(producer.Sequence)}), "Sequence", "ShardingKey"),
+		Entry("a separator in a FIFO topic's key", inTime, &message{Topic: "ledger", Body: body, ShardingKey: "\x01"}, "ShardingKey", "0x01 or 0x02"),
+		Entry("no key on a FIFO topic", inTime, onTopic("ledger"), "ShardingKey", "WithFIFOTopics"),
+		Entry("a negative time-out", inTime, like(message{Timeout: -1}), "Timeout", "negative"),
+		Entry("a negative delay level", inTime, like(message{DelayLevel: -1}), "DelayLevel", "negative"),
+		Entry("two kinds of delay", inTime, like(message{DelayLevel: 1, DeliverAt: time.Unix(1<<32, 0)}), "DelayLevel and DeliverAt", "at most one"),
+	)
+
+	It("is one byte past what a broker takes, whatever it adds", func(ctx SpecContext) {
+		cluster := startCluster()
+		p := newProducer(cluster)
+		const framing = len("UNIQ_KEY\x01id\x02a\x01\x02")
+		full := func(size int) *message {
+			m := inAnHour(property("a", strings.Repeat("b", size-framing-len("TIMER_DELIVER_MS\x011234567890123\x02"))))
+			m.Topic, m.ID, m.Body = strings.Repeat("t", 127), "id", []byte(noise(4<<20))
+			return m
+		}
+		send(ctx, p, full(32_255))
+		Expect(errorOf(p.Send(ctx, full(32_256)))).To(failWith(producer.ErrInvalidMessage, "32256", "32255"))
+		Expect(cluster.Broker("broker-a").RequestCount(broker.Sends)).To(Equal(1))
+	}, inTime)
+})
