@@ -26,9 +26,11 @@ var _ = onOpen("a message with a delay level", func(s *stage) {
 
 	It("arrives with the most properties that it may have", patience, func(ctx SpecContext) {
 		s.topic = longest(s.topic)
-		m := s.withProperties(0, maxProperties)
-		m.DelayLevel = 1
-		s.expectRead(ctx, send(ctx, s.producer(), m))
+		p := s.producer()
+		s.expectRead(ctx, s.sendFullest(func(m *producer.Message) (producer.Result, error) {
+			m.DelayLevel = 1
+			return p.Send(ctx, m)
+		}))
 	})
 })
 
@@ -55,9 +57,11 @@ var _ = on(setup{version: rocketmq.V5}, "a timed message", func(s *stage) {
 
 	It("arrives with the most properties that it may have", patience, func(ctx SpecContext) {
 		s.topic = longest(s.topic)
-		m := s.withProperties(0, maxProperties)
-		m.DeliverAt = time.Now().Add(2 * time.Second)
-		s.expectRead(ctx, send(ctx, s.producer(), m))
+		p := s.producer()
+		s.expectRead(ctx, s.sendFullest(func(m *producer.Message) (producer.Result, error) {
+			m.DeliverAt = time.Now().Add(2 * time.Second)
+			return p.Send(ctx, m)
+		}))
 	})
 
 	It("arrives at once if its time is past", patience, func(ctx SpecContext) {

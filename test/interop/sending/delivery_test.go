@@ -46,9 +46,11 @@ var _ = onOpen("a producer", func(s *stage) {
 
 	It("delivers a message that is at every limit at once", patience, func(ctx SpecContext) {
 		s.topic = longest(s.topic)
-		m := s.withProperties(0, maxProperties)
-		m.Body = noise(0, 4<<20)
-		s.expectRead(ctx, send(ctx, s.producer(), m))
+		p, body := s.producer(), noise(0, 4<<20)
+		s.expectRead(ctx, s.sendFullest(func(m *producer.Message) (producer.Result, error) {
+			m.Body = body
+			return p.Send(ctx, m)
+		}))
 	})
 
 	It("leaves a topic uncreated when told to", patience, func(ctx SpecContext) {

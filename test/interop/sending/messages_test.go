@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -44,15 +45,25 @@ func (s *stage) orders(n int) []*producer.Message {
 	return messages
 }
 
-// maxProperties is the most that [producer.Message] allows.
-const maxProperties = 32_255
-
 // withProperties returns a message whose properties, with its id, take exactly size bytes on the wire.
 func (s *stage) withProperties(n, size int) *producer.Message {
 	serial := strconv.Itoa(n)
 	const rest = len("serial=;padding=;UNIQ_KEY=;") + 32
 	padding := strings.Repeat("p", size-len(serial)-rest)
 	return &producer.Message{Topic: s.topic, Body: []byte(serial), Properties: map[string]string{"serial": serial, "padding": padding}}
+}
+
+// sendFullest sends the message with the most properties that the producer lets through. Brokers
+// add their own, and have a limit for the sum.
+func (s *stage) sendFullest(send func(*producer.Message) (producer.Result, error)) receipt {
+	GinkgoHelper()
+	for size := math.MaxInt16; ; size-- {
+		m := s.withProperties(0, size)
+		if result, err := send(m); !errors.Is(err, producer.ErrInvalidMessage) || size < 32_000 {
+			Expect(err).NotTo(HaveOccurred(), "with %d bytes", size)
+			return receipt{m, result}
+		}
+	}
 }
 
 // longest pads topic to the most that [producer.Message] allows.

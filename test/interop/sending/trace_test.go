@@ -1,6 +1,7 @@
 package sending_test
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -33,7 +34,9 @@ var _ = onOpen("RocketMQ's own tools", func(s *stage) {
 				HaveField("At", And(BeTemporally(">=", start), BeTemporally("<=", time.Now()))),
 				HaveField("Region", "DefaultRegion"), HaveField("Group", "checkout"), HaveField("Topic", s.topic),
 				HaveField("ID", r.result.ID), HaveField("OffsetID", r.result.OffsetID), HaveField("BrokerAddr", s.addrOf(r.result.Queue.Broker)),
-				HaveField("Tag", r.message.Tag), HaveField("Keys", strings.Join(r.message.Keys, " ")), HaveField("BodySize", len(r.message.Body)))
+				HaveField("BodySize", len(r.message.Body)),
+				// The Java producer also writes "null" for what is absent.
+				HaveField("Tag", cmp.Or(r.message.Tag, "null")), HaveField("Keys", cmp.Or(strings.Join(r.message.Keys, " "), "null")))
 		}
 		traces := s.traces(systemTraceTopic)
 		for _, i := range []int{5, 30, 58} {
@@ -72,7 +75,8 @@ var _ = onOpen("RocketMQ's own tools", func(s *stage) {
 var _ = onGuarded("a trace", func(s *stage) {
 	It("is sent with the producer's credentials and TLS", patience, func(ctx SpecContext) {
 		sent := send(ctx, s.producer(producer.WithTrace("")), s.order(0))
-		Eventually(ctx, s.traces(systemTraceTopic)).WithArguments(sent.result.ID).Should(HaveLen(1))
+		s.topic = systemTraceTopic
+		Eventually(ctx, s.stored).Should(ContainElement(HaveField("Keys", ContainElement(sent.result.ID))))
 	})
 })
 

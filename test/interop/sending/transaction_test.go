@@ -42,7 +42,10 @@ var _ = onOpen("a transactional message", func(s *stage) {
 		s.topic = longest(s.topic)
 		Expect(s.cluster.CreateTopic(ctx, s.topic, 1)).To(Succeed())
 		p := s.producer(producer.WithGroup(s.topic), producer.WithTransactionChecker(commitAll, s.topic))
-		s.expectSettled(ctx, transact(ctx, p, s.withProperties(0, maxProperties), producer.Unknown))
+		s.expectSettled(ctx, s.sendFullest(func(m *producer.Message) (producer.Result, error) {
+			half, err := p.SendInTransaction(ctx, m, decide(producer.Unknown))
+			return half.Result, err
+		}))
 	})
 
 	It("is settled after a restart that sends nothing", patience, func(ctx SpecContext) {
@@ -84,10 +87,14 @@ func commitAll(context.Context, *producer.Message) (producer.Decision, error) {
 	return producer.Commit, nil
 }
 
+func decide(decision producer.Decision) func(context.Context, producer.Result) (producer.Decision, error) {
+	return func(context.Context, producer.Result) (producer.Decision, error) { return decision, nil }
+}
+
 // transact sends m with a local transaction that ends in decision.
 func transact(ctx context.Context, p *producer.Producer, m *producer.Message, decision producer.Decision) receipt {
 	GinkgoHelper()
-	result := must(p.SendInTransaction(ctx, m, func(context.Context, producer.Result) (producer.Decision, error) { return decision, nil }))
+	result := must(p.SendInTransaction(ctx, m, decide(decision)))
 	Expect(result.Decision).To(Equal(decision))
 	Expect(result.Confirmed).To(Equal(decision != producer.Unknown), "confirmed")
 	Expect(result.Offset).To(BeEquivalentTo(-1))
