@@ -86,7 +86,7 @@ func validateCompanion(m, first *Message) error {
 	case m.Topic != first.Topic:
 		return invalid("Topic", fmt.Errorf("it is %q, and the first message's is %q", m.Topic, first.Topic))
 	case needsHeader(m):
-		return invalid("Topic or Properties", errors.New("brokers take no retry topic and no multi-dispatch in a batch"))
+		return invalid("Topic or Properties", errors.New("brokers act on a retry topic, a priority, a lite topic or multi-dispatch only outside a batch"))
 	case !sameQueue, m.ShardingKey != "" && m.ShardingKey != first.ShardingKey, m.Select != nil && first.Select == nil:
 		return invalid("ShardingKey, Queue or Select", errors.New("it differs from the first message's, and a batch has one queue"))
 	case m.Sequence != nil && m.Sequence != first.Sequence:

@@ -78,12 +78,13 @@ func (c *checker) answer(r *remoting.Request) error {
 	if err != nil {
 		return err
 	}
-	properties := protocol.ParseProperties(record.Properties)
-	region := properties[protocol.PropRegion]
-	m, err := receivedMessage(protocol.WithoutNamespace(p.config.namespace, record.Topic), record.Flag, record.SysFlag, record.Body, properties)
+	body, err := protocol.Decompress(record.SysFlag, record.Body, maxReceivedBody)
 	if err != nil {
 		return err
 	}
+	properties := protocol.ParseProperties(record.Properties)
+	region := properties[protocol.PropRegion]
+	m := receivedMessage(protocol.WithoutNamespace(p.config.namespace, record.Topic), record.Flag, body, properties)
 	half := &halfMessage{
 		broker: r.Conn.Endpoint(),
 		header: protocol.EndTransactionRequest{

@@ -31,8 +31,8 @@ type Message struct {
 	// Keys are for looking the message up on a broker. They have no spaces.
 	Keys []string
 	// Properties are passed to consumers. Names and values are not blank, names
-	// are not RocketMQ's own, and with the tag and keys they take at most 32,255
-	// bytes.
+	// are not RocketMQ's own, and they take at most 32,255 bytes together with the
+	// tag, the keys, the id and what a delay, a transaction or a request adds.
 	Properties map[string]string
 
 	// ShardingKey sends all messages with the same key to the same queue.
@@ -66,13 +66,9 @@ type Message struct {
 func (m *Message) pinned() bool  { return m.ShardingKey != "" || m.Queue != nil || m.Select != nil }
 func (m *Message) delayed() bool { return m.DelayLevel != 0 || !m.DeliverAt.IsZero() }
 
-// receivedMessage rebuilds a message that a broker sent, from its decoded
-// properties, of which it takes the user's.
-func receivedMessage(topic string, flag, sysFlag int32, body []byte, properties map[string]string) (*Message, error) {
-	body, err := protocol.Decompress(sysFlag, body, maxReceivedBody)
-	if err != nil {
-		return nil, err
-	}
+// receivedMessage rebuilds a message that a broker sent, from its plain body and
+// its decoded properties, of which it takes the user's.
+func receivedMessage(topic string, flag int32, body []byte, properties map[string]string) *Message {
 	m := &Message{
 		Topic:      topic,
 		Body:       body,
@@ -83,7 +79,7 @@ func receivedMessage(topic string, flag, sysFlag int32, body []byte, properties 
 		ID:         properties[protocol.PropID],
 	}
 	maps.DeleteFunc(properties, func(name, _ string) bool { return protocol.IsReservedProperty(name) })
-	return m, nil
+	return m
 }
 
 // Result says where a message was stored. After an error only ID and Attempts

@@ -42,7 +42,7 @@ func (p *Producer) Request(ctx context.Context, m *Message) (*Message, error) {
 	pushed, err := p.awaitReply(ctx, f, replied)
 	var reply *Message
 	if pushed != nil {
-		reply, err = receivedMessage(pushed.topic, pushed.flag, pushed.sysFlag, pushed.body, pushed.properties)
+		reply, err = pushed.message(p.config.namespace)
 		f.outcome.err = nil
 	}
 	if err != nil {
@@ -101,6 +101,14 @@ type pushedReply struct {
 	flag, sysFlag int32
 	body          []byte
 	properties    map[string]string
+}
+
+func (r *pushedReply) message(namespace string) (*Message, error) {
+	body, err := protocol.DecompressReply(r.sysFlag, r.body, maxReceivedBody)
+	if err != nil {
+		return nil, err
+	}
+	return receivedMessage(protocol.WithoutNamespace(namespace, r.topic), r.flag, body, r.properties), nil
 }
 
 // replies matches the replies that brokers push with the requests that wait.

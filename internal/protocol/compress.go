@@ -136,6 +136,16 @@ func Decompress(sysFlag int32, body []byte, limit int) ([]byte, error) {
 	return plain, nil
 }
 
+// DecompressReply is [Decompress] for the body of a reply. The official Go client
+// marks a large one as zlib and then sends it plain.
+func DecompressReply(sysFlag int32, body []byte, limit int) ([]byte, error) {
+	plain, err := Decompress(sysFlag, body, limit)
+	if codec := sysFlag & CodecMask; errors.Is(err, ErrMalformed) && (codec == 0 || codec == zlibBits) {
+		return body, nil
+	}
+	return plain, err
+}
+
 func newDecoder(sysFlag int32, src io.Reader) (io.ReadCloser, error) {
 	switch sysFlag & CodecMask {
 	case 0, zlibBits:

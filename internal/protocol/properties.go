@@ -40,6 +40,8 @@ const (
 	PropTTL           = "TTL"
 	PropMessageType   = "MSG_TYPE"
 	PropMultiDispatch = "INNER_MULTI_DISPATCH"
+	PropPriority      = "_SYS_MSG_PRIORITY_"
+	PropLiteTopic     = "__LITE_TOPIC"
 )
 
 // The properties that a broker or a receiving client adds.
@@ -92,6 +94,12 @@ func ParseProperties(encoded string) map[string]string {
 // Only [KeySeparator] parts them: any other white space belongs to a key.
 func SplitKeys(joined string) []string {
 	return slices.Collect(strings.FieldsFuncSeq(joined, func(r rune) bool { return string(r) == KeySeparator }))
+}
+
+// NeedsHeader reports whether a user's properties have one that a broker acts on
+// in the header of a single send, and would only store in a batch.
+func NeedsHeader(properties map[string]string) bool {
+	return properties[PropMultiDispatch] != "" || properties[PropPriority] != "" || properties[PropLiteTopic] != ""
 }
 
 // IsReservedProperty reports whether the Java client of 4.9 or 5.3 refuses name

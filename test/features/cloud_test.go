@@ -92,6 +92,22 @@ var _ = Describe("Behind a 5.x proxy", func() {
 	}, inTime)
 })
 
+var _ = DescribeTable("A property that a broker acts on only in a request's header keeps its message out of batches",
+	func(ctx SpecContext, name string) {
+		cluster, wire := startCluster(), &relay{}
+		p, messages := newProducer(cluster, wire.option()), many(50)
+		for _, m := range messages {
+			m.Properties = map[string]string{name: "3"}
+		}
+		Expect(sendTogether(ctx, cluster, p, messages)).To(HaveEach(Succeed()))
+		Expect(wire.requests(codeSend, codeSendBatch)).To(HaveEach(WithTransform((*frame).properties, HaveKeyWithValue(name, "3"))))
+		Expect(errorOf(p.SendBatch(ctx, messages))).To(failWith(producer.ErrInvalidMessage, "only outside a batch"))
+	},
+	Entry("a priority", inTime, "_SYS_MSG_PRIORITY_"),
+	Entry("a lite topic", inTime, "__LITE_TOPIC"),
+	Entry("multi-dispatch", inTime, "INNER_MULTI_DISPATCH"),
+)
+
 var _ = Describe("GO_AWAY", func() {
 	It("fails no send while brokers stop one after another", func(ctx SpecContext) {
 		cluster := startCluster(embedded.WithBrokers(2), embedded.WithBrokerOptions(broker.WithStopGrace(brief)))

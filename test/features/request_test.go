@@ -157,6 +157,26 @@ var _ = Describe("A request", func() {
 		Eventually(ctx, answered).Should(Receive(beTheReply(text)))
 	}, inTime)
 
+	DescribeTable("gets a reply that the official Go consumer marks as compressed and sends plain",
+		func(ctx SpecContext, text string) {
+			answered := ask(ctx, p, order("prices?"))
+			reply := replyTo(nthStored(ctx, cluster, "orders", 1), text)
+			reply.Fields["f"] = "1"
+			deliver(b, reply)
+			Eventually(ctx, answered).Should(Receive(beTheReply(text)))
+		},
+		Entry("as text", inTime, strings.Repeat("12.50 ", 1000)),
+		Entry("as text that starts like zlib", inTime, strings.Repeat("x^2 ", 1024)),
+	)
+
+	It("fails when its reply cannot be decompressed", func(ctx SpecContext) {
+		answered := ask(ctx, p, order("prices?"))
+		reply := replyTo(nthStored(ctx, cluster, "orders", 1), "not zstd")
+		reply.Fields["f"] = strconv.Itoa(0x201)
+		deliver(b, reply)
+		Eventually(ctx, answered).Should(Receive(HaveField("Err", MatchError(ContainSubstring("compressed body")))))
+	}, inTime)
+
 	It("fails when nobody replies in time", func(ctx SpecContext) {
 		Expect(p.Ping(ctx, "orders")).To(Succeed())
 		reply, err := p.Request(ctx, briefly(order("price?")))
