@@ -3,6 +3,7 @@ package producer
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 
@@ -103,10 +104,17 @@ func (c *cluster) callOn(ctx context.Context, conn *remoting.Conn, f *remoting.F
 }
 
 func (c *cluster) fetchRoute(ctx context.Context, nameServer, topic string) ([]byte, error) {
-	response, err := c.call(ctx, remoting.Endpoint{Addr: nameServer}, &remoting.Frame{
+	conn, err := c.client.Conn(ctx, remoting.Endpoint{Addr: nameServer})
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.callOn(ctx, conn, &remoting.Frame{
 		Code:   protocol.GetRoute,
 		Fields: protocol.RouteRequest{Topic: c.config.onWire(topic)}.Fields(),
 	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		conn.Retire() // it may be the connection that is dead, and not the nameserver
+	}
 	if err != nil {
 		return nil, err
 	}

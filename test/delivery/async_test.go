@@ -37,6 +37,15 @@ func noise(size int) *producer.Message {
 	return &producer.Message{Topic: topic, Body: body}
 }
 
+// fillSockets sends to frozen brokers until nothing more fits. Several time-outs
+// in a row tell that from a pause of the machine.
+func fillSockets(ctx context.Context, p *producer.Producer) {
+	GinkgoHelper()
+	bulk := noise(1 << 20)
+	Eventually(ctx, func() error { return p.SendOneway(briefly(ctx), bulk) }).
+		MustPassRepeatedly(3).Should(MatchError(context.DeadlineExceeded))
+}
+
 func liveHeap() int64 {
 	runtime.GC()
 	var stats runtime.MemStats
@@ -277,8 +286,7 @@ var _ = Describe("While every broker is frozen", func() {
 	DescribeTable("a call returns when it is cancelled at a full socket, and its message is never sent", func(ctx SpecContext, via mode, options ...producer.Option) {
 		p := c.producer(ctx, append(options, producer.WithTimeout(10*ample), producer.WithCompression(producer.NoCompression, 0))...)
 		c.each(freeze)
-		bulk := noise(1 << 20)
-		Eventually(ctx, func() error { return p.SendOneway(briefly(ctx), bulk) }).Should(MatchError(context.DeadlineExceeded))
+		fillSockets(ctx, p)
 
 		waiting, giveUp := context.WithCancel(ctx)
 		defer giveUp()

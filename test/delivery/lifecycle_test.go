@@ -123,8 +123,7 @@ var _ = Describe("Close", func() {
 	It("with a short context counts the oneway messages that were never written", limit, func(ctx SpecContext) {
 		p := c.producer(ctx, patient(), producer.WithCompression(producer.NoCompression, 0))
 		c.each(freeze)
-		bulk := noise(1 << 20)
-		Eventually(ctx, func() error { return p.SendOneway(briefly(ctx), bulk) }).Should(MatchError(context.DeadlineExceeded))
+		fillSockets(ctx, p)
 		unwritten := p.Stats().BufferedMessages
 		Expect(unwritten).NotTo(BeZero())
 		Expect(p.Close(ended())).To(And(MatchError(context.Canceled), countUndelivered(unwritten)))
