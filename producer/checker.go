@@ -84,6 +84,7 @@ func (c *checker) answer(r *remoting.Request) error {
 	}
 	properties := protocol.ParseProperties(record.Properties)
 	region := properties[protocol.PropRegion]
+	delete(properties, protocol.PropTransactionID) // a copy of the ID, from 5.x
 	m := receivedMessage(protocol.WithoutNamespace(p.config.namespace, record.Topic), record.Flag, body, properties)
 	half := &halfMessage{
 		broker: r.Conn.Endpoint(),

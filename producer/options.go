@@ -242,6 +242,10 @@ func WithCredentialsProvider(provider func() (Credentials, error)) Option {
 // with the brokers of topics, so that after a restart it answers without having
 // sent anything.
 //
+// check gets the message as it was sent, with the broker's count of checks in the
+// property TRANSACTION_CHECK_TIMES. It may be asked about one whose local transaction
+// is still running, or never ran.
+//
 // Up to 32 checks run at once, each with a context that ends after 30 s or at
 // [Producer.Close]. An error counts as [Unknown], and the broker asks again.
 func WithTransactionChecker(check func(context.Context, *Message) (Decision, error), topics ...string) Option {

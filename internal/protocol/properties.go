@@ -55,6 +55,7 @@ const (
 	PropOriginMessageID = "ORIGIN_MESSAGE_ID"
 	PropTimerOut        = "TIMER_OUT_MS"
 	PropCheckTimes      = "TRANSACTION_CHECK_TIMES"
+	PropTransactionID   = "__transactionId__"
 	PropPushReplyTime   = "PUSH_REPLY_TIME"
 	PropArriveTime      = "ARRIVE_TIME"
 )
