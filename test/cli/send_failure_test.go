@@ -49,7 +49,7 @@ var _ = Describe("send, when something goes wrong,", func() {
 		receipts, stored := decodeLines[receipt](sent.Out), setOf(sh.bodies("orders"))
 		for i, r := range receipts {
 			Expect(r.Line).To(Equal(i + 1))
-			Expect(r.Status == "stored").To(Equal(stored[lines[i]]), "line %d", r.Line)
+			Expect(stored[lines[i]]).To(Equal(r.Status == "stored"), "line %d", r.Line)
 		}
 		Expect(receipts[99]).To(And(HaveField("Status", "not_stored"), HaveField("Error", ContainSubstring("MESSAGE_ILLEGAL"))))
 		Expect(sent).To(exit(1, fmt.Sprintf("%d messages stored.\nNot stored: line 100.\nNot sent: line %d and", len(stored), len(receipts)+1)))

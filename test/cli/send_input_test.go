@@ -41,7 +41,7 @@ var _ = DescribeTable("send stores the lines before a bad one, names it and stop
 	},
 	Entry("oversized text", patience, "text", strings.Repeat("x", 33), "at most 32 bytes"),
 	Entry("Latin-1", patience, "text", "caf\xe9", "UTF-8"),
-	Entry("UTF-16", patience, "text", "o\x00k\x00", "UTF-8"),
+	Entry("UTF-16", patience, "text", "o\x00k\x00", "UTF-16"),
 	Entry("lines that end in CR alone", patience, "text", "one\rtwo\r", "LF or CRLF"),
 	Entry("an oversized body in JSON", patience, "json", `{"body":"`+strings.Repeat("x", 33)+`"}`, "at most 32 bytes"),
 	Entry("Latin-1 in JSON", patience, "json", "{\"body\":\"caf\xe9\"}", "UTF-8"),

@@ -70,13 +70,13 @@ var _ = Describe("tail", func() {
 		Entry("with one that nothing has", patience, []string{"--tag=lost"}),
 	)
 
-	It("joins no group and saves no offset", patience, func(ctx SpecContext) {
+	It("joins no group, since it makes no request but pulls", patience, func(ctx SpecContext) {
 		sh := newShell()
 		sh.store(ctx, text("A-17"))
-		others := func() int { return sh.broker().RequestCount(broker.AllRequests &^ broker.Pulls &^ broker.Probes) }
+		others := func() int { return sh.broker().RequestCount(broker.AllRequests &^ broker.Pulls) }
 		before := others()
 		Expect(sh.run(ctx, "tail", "orders", "--group=billing")).To(printOnly("A-17"))
-		Expect(others()-before).To(Equal(1), "only the request for the queue's first offset")
+		Expect(others()).To(Equal(before))
 		Expect(sh.broker().Topics()).To(ConsistOf("orders"))
 	})
 
@@ -168,8 +168,8 @@ var _ = Describe("tail, when following,", func() {
 		sh := newShell()
 		follow(ctx, sh, "-f")
 		pulls := func() int { return sh.broker().RequestCount(broker.Pulls) }
-		Eventually(ctx, pulls).Should(Equal(1))
-		Consistently(pulls, "250ms").Should(Equal(1))
+		Eventually(ctx, pulls).Should(Equal(2), "one to find the start, and one that waits")
+		Consistently(pulls, "250ms").Should(Equal(2))
 	})
 
 	It("waits for a topic to be created, and misses none of its messages", patience, func(ctx SpecContext) {

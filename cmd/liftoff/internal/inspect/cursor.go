@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -35,78 +36,72 @@ type cursor struct {
 	pulled []*Message
 }
 
-// place finds the queue's bounds, and goes to one of them.
-func (c *cursor) place(ctx context.Context, atEnd bool) (err error) {
-	if c.end, err = c.bound(ctx, protocol.GetMaxOffset); err != nil {
+// place finds the queue's bounds, and goes to one of them. It learns them from a
+// pull, since 5.x demands a further right of those who ask for offsets.
+func (c *cursor) place(ctx context.Context, atEnd bool) error {
+	bounds, _, err := c.request(ctx, protocol.PullRequest{MaxMessages: 1})
+	if err != nil {
 		return err
 	}
-	if c.next = c.end; !atEnd {
-		c.next, err = c.bound(ctx, protocol.GetMinOffset)
+	c.placed, c.next, c.end = true, bounds.MinOffset, bounds.MaxOffset
+	if atEnd {
+		c.next = c.end
 	}
-	c.placed = err == nil
-	return err
+	return nil
 }
 
-func (c *cursor) bound(ctx context.Context, code int) (int64, error) {
-	header := protocol.QueueOffsetRequest{Topic: c.client.onWire(c.config.Topic), Broker: c.source.name, QueueID: c.queue}
-	response, err := c.client.call(ctx, c.source.endpoint(), &remoting.Frame{Code: code, Fields: header.Fields()}, 0)
-	if err != nil {
-		return 0, err
-	}
-	answer, err := protocol.ParseQueueOffsetResponse(response.Fields)
-	return answer.Offset, err
-}
-
-// pull reads on from next. It carries its own filter and no offset to save, so the
-// broker needs no heartbeat and keeps nothing. With wait, the broker holds it
-// until there is a message.
+// pull reads on from next. With wait, the broker holds it until there is a message.
 func (c *cursor) pull(ctx context.Context, wait bool) error {
-	header := protocol.PullRequest{
-		Group: c.group(), Topic: c.client.onWire(c.config.Topic), Broker: c.source.name, QueueID: c.queue,
-		Offset: c.next, MaxMessages: pullSize,
-		SysFlag: protocol.PullFlagSubscription, Expression: "*", ExpressionType: "TAG",
-	}
-	if len(c.config.Tags) > 0 {
-		header.Expression = strings.Join(c.config.Tags, "||")
-	}
-	var hold time.Duration
+	header := protocol.PullRequest{Offset: c.next, MaxMessages: pullSize, Expression: strings.Join(c.config.Tags, "||")}
 	if wait {
-		header.SysFlag |= protocol.PullFlagSuspend
-		header.SuspendMillis, hold = pullHold.Milliseconds(), pullHold+holdSlack
+		header.SysFlag, header.SuspendMillis = protocol.PullFlagSuspend, pullHold.Milliseconds()
 	}
-	response, err := c.client.call(ctx, c.source.endpoint(), &remoting.Frame{Code: protocol.PullMessage, Fields: header.Fields()}, hold)
-	if response == nil {
-		return err
-	}
-	switch response.Code {
-	case protocol.Success, protocol.PullNotFound, protocol.PullRetryImmediately, protocol.PullOffsetMoved:
-		return c.advance(response)
-	default:
-		return err
-	}
-}
-
-func (c *cursor) advance(response *remoting.Frame) error {
-	answer, err := protocol.ParsePullResponse(response.Fields)
+	answer, response, err := c.request(ctx, header)
 	if err != nil {
 		return err
 	}
-	var pulled []*Message
-	for rest := response.Body; len(rest) > 0; {
-		var record protocol.Record
-		if record, rest, err = protocol.NextRecord(rest); err != nil {
-			return err
-		}
-		// A real broker compares only the hashes of tags.
-		if m := newMessage(c.source.name, record); len(c.config.Tags) == 0 || slices.Contains(c.config.Tags, m.Tag) {
-			pulled = append(pulled, m)
-		}
+	pulled, err := c.decode(response.Body)
+	if err != nil {
+		return err
 	}
 	if response.Code == protocol.PullOffsetMoved {
 		c.config.Warn(fmt.Sprintf("%s/%d no longer has offset %d; going on from %d.", c.source.name, c.queue, c.next, answer.NextOffset))
 	}
 	c.pulled, c.next = pulled, answer.NextOffset
 	return nil
+}
+
+// request completes a pull and makes it. The pull carries its own filter and no
+// offset to save, so the broker needs no heartbeat and keeps nothing.
+func (c *cursor) request(ctx context.Context, header protocol.PullRequest) (protocol.PullResponse, *remoting.Frame, error) {
+	header.Group, header.Topic = c.group(), c.client.onWire(c.config.Topic)
+	header.Broker, header.QueueID = c.source.name, c.queue
+	header.Expression, header.ExpressionType = cmp.Or(header.Expression, "*"), "TAG"
+	header.SysFlag |= protocol.PullFlagSubscription
+	var hold time.Duration
+	if header.SuspendMillis > 0 {
+		hold = pullHold + holdSlack
+	}
+	response, err := c.client.call(ctx, c.source.endpoint(), &remoting.Frame{Code: protocol.PullMessage, Fields: header.Fields()}, hold)
+	if response == nil || !slices.Contains([]int{protocol.Success, protocol.PullNotFound, protocol.PullRetryImmediately, protocol.PullOffsetMoved}, response.Code) {
+		return protocol.PullResponse{}, nil, err
+	}
+	answer, err := protocol.ParsePullResponse(response.Fields)
+	return answer, response, err
+}
+
+func (c *cursor) decode(records []byte) (messages []*Message, err error) {
+	for len(records) > 0 {
+		var record protocol.Record
+		if record, records, err = protocol.NextRecord(records); err != nil {
+			return nil, err
+		}
+		// A real broker compares only the hashes of tags.
+		if m := newMessage(c.source.name, record); len(c.config.Tags) == 0 || slices.Contains(c.config.Tags, m.Tag) {
+			messages = append(messages, m)
+		}
+	}
+	return messages, nil
 }
 
 func sleep(ctx context.Context, d time.Duration) {

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"github.com/liftoff/liftoff/internal/remoting"
-	"github.com/liftoff/liftoff/producer"
 )
 
 // toolsGroup is a consumer group that every broker is born with, so that naming it
@@ -87,7 +86,7 @@ func (t *Tail) Open(ctx context.Context) error {
 	}
 	placing.Wait()
 	for _, s := range t.sources {
-		if errors.Is(s.err, producer.ErrUnauthorized) {
+		if isLasting(s.err) {
 			return s.failure(s.err)
 		}
 	}

@@ -14,7 +14,10 @@ import (
 	"github.com/liftoff/liftoff/producer"
 )
 
-const byteOrderMark = "\ufeff"
+const (
+	byteOrderMark  = "\ufeff"
+	encodingAdvice = `save the input as UTF-8, or give binary bodies as "body_base64" in JSON lines`
+)
 
 // Format says what a line holds.
 type Format string
@@ -89,8 +92,10 @@ func (r *Reader) tooLarge() error {
 
 func (r *Reader) parse(line []byte) (m producer.Message, err error) {
 	switch {
-	case !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0:
-		return m, errors.New(`not UTF-8 text: save the input as UTF-8, or give binary bodies as "body_base64" in JSON lines`)
+	case bytes.IndexByte(line, 0) >= 0:
+		return m, errors.New("a NUL byte, as in UTF-16 or binary data: " + encodingAdvice)
+	case !utf8.Valid(line):
+		return m, errors.New("not UTF-8: " + encodingAdvice)
 	case bytes.IndexByte(line, '\r') >= 0:
 		return m, errors.New("a carriage return inside the line: save the input with LF or CRLF line ends")
 	case r.format == JSON:

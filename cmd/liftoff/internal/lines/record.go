@@ -83,7 +83,7 @@ func (r *Record) decode(line []byte) error {
 	case errors.As(err, &mismatch):
 		return fmt.Errorf("%q has a JSON %.40s where %s belongs", mismatch.Field, mismatch.Value, describe(mismatch.Type))
 	case err != nil:
-		return fmt.Errorf("%.200s", err)
+		return fmt.Errorf("%.200w", err) // it may quote a name of any length
 	case decoder.InputOffset() < int64(len(line)):
 		return errors.New("something follows the object")
 	case (r.Body == "") == (r.BodyBase64 == ""):
