@@ -84,7 +84,11 @@ func (v Version) rightsFor(f *remoting.Frame) (Rights, []string) {
 		if topic := f.Fields.Get("topic"); v == Version5 && topic != "" && topic != protocol.HalfTopic {
 			return Publish, []string{topic}
 		}
-	case protocol.PullMessage, protocol.LitePullMessage, protocol.QueryConsumerOffset, protocol.UpdateConsumerOffset:
+	case protocol.QueryConsumerOffset:
+		if v == Version5 {
+			return Subscribe, []string{f.Fields.Get("topic")}
+		}
+	case protocol.PullMessage, protocol.LitePullMessage, protocol.UpdateConsumerOffset:
 		return Subscribe, []string{f.Fields.Get("topic")}
 	case protocol.Heartbeat:
 		return Subscribe, subscribedTopics(f.Body)

@@ -20,6 +20,7 @@ func (s *Server) createTopic(r *host.Request) error {
 	if err := s.config.checkTopic(topic.Name, max(topic.ReadQueues, topic.WriteQueues)); err != nil {
 		return s.config.version.invalid(err.Error())
 	}
+	topic.Order = topic.Order && s.config.version == Version5 // 4.9 overlooks the field
 	if err := s.topics.put(topic); err != nil {
 		return err
 	}

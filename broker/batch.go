@@ -5,6 +5,7 @@ package broker
 // where that one corrupts its log, and it ignores a timer in a batch's header.
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -37,7 +38,7 @@ func (s *Server) acceptBatch(envelope store.Header, shared map[string]string, bo
 func (s *Server) checkBatch(envelope store.Header, shared map[string]string, size, limit int) error {
 	switch {
 	case size == 0:
-		return errIllegal("the batch is empty")
+		return errors.New("the batch is empty")
 	case envelope.SysFlag&protocol.TransactionMask != 0:
 		return errIllegal("a batch cannot be part of a transaction")
 	case delayLevelOf(shared) > 0:

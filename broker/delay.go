@@ -128,7 +128,11 @@ func (s *Server) release(position int64) {
 	}
 	d := s.redraft(m)
 	d.restore()
+	if m.Topic == protocol.TimerTopic {
+		d.annotate("TIMER_ENQUEUE_MS", strconv.FormatInt(m.StoredAt.UnixMilli(), 10))
+		d.annotate("TIMER_DEQUEUE_MS", strconv.FormatInt(s.clock.Now().UnixMilli(), 10))
+	}
 	if _, ok := s.topics.get(d.Topic); ok {
-		s.store.Force(d.batch())
+		s.store.Force(d.batch(s.config.version))
 	}
 }

@@ -39,14 +39,23 @@ func (d *draft) restore() {
 	d.ID, _ = strconv.Atoi(d.properties[protocol.PropRealQueueID]) // divert wrote it
 }
 
-func (d *draft) batch() *store.Batch {
-	entry := store.Entry{Flag: d.flag, Body: d.body, Properties: []byte(protocol.EncodeProperties(d.properties))}
+// annotate sets a property of a message that was accepted earlier, unless that
+// would make its properties too large for a record.
+func (d *draft) annotate(name, value string) {
+	d.properties[name] = value
+	if len(protocol.EncodeProperties(d.properties)) > protocol.MaxPropertiesSize {
+		delete(d.properties, name)
+	}
+}
+
+func (d *draft) batch(v Version) *store.Batch {
+	entry := store.Entry{Flag: d.flag, Body: d.body, Properties: []byte(v.encodeProperties(d.properties))}
 	return &store.Batch{Header: d.Header, Entries: []store.Entry{entry}}
 }
 
 // put stores d as it is.
 func (s *Server) put(d *draft) (*store.Batch, error) {
-	b := d.batch()
+	b := d.batch(s.config.version)
 	if size := len(b.Entries[0].Properties); size > protocol.MaxPropertiesSize {
 		return nil, errPropertiesTooLarge(size)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/liftoff/liftoff/internal/host"
 	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/internal/store"
 )
@@ -16,10 +17,13 @@ func newFilter(subscription protocol.Subscription) (filter, error) {
 	if kind := subscription.ExpressionType; kind != "" && kind != "TAG" {
 		return nil, fmt.Errorf("the bundled broker does not support filters of type %.40q, only TAG", kind)
 	}
-	if subscription.Expression == "*" {
+	if subscription.Expression == "" || subscription.Expression == "*" {
 		return nil, nil
 	}
-	var tags filter
+	if strings.ReplaceAll(subscription.Expression, "||", "") == "" {
+		return nil, host.Refuse(protocol.SubscriptionParseFailed, "the filter names no tag")
+	}
+	tags := filter{}
 	for tag := range strings.SplitSeq(subscription.Expression, "||") {
 		if tag = strings.TrimSpace(tag); tag != "" {
 			tags = append(tags, tag)

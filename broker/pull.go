@@ -27,9 +27,10 @@ const (
 type pull struct {
 	*host.Request
 
-	header protocol.PullRequest
-	queue  store.Queue
-	filter filter
+	version Version
+	header  protocol.PullRequest
+	queue   store.Queue
+	filter  filter
 }
 
 // pullResult is what a look at a queue found.
@@ -42,11 +43,17 @@ type pullResult struct {
 }
 
 func (s *Server) pull(r *host.Request) error {
+	if s.config.version == Version4 && r.Code == protocol.LitePullMessage {
+		return errNotSupported(r.Code)
+	}
 	header, err := protocol.ParsePullRequest(r.Fields)
 	if err != nil {
 		return err
 	}
-	p := &pull{Request: r, header: header, queue: store.Queue{Topic: header.Topic, ID: header.QueueID}}
+	if s.config.version == Version4 {
+		header.MaxBytes = 0
+	}
+	p := &pull{Request: r, version: s.config.version, header: header, queue: store.Queue{Topic: header.Topic, ID: header.QueueID}}
 	if err := s.checkPull(p); err != nil {
 		return err
 	}
@@ -136,6 +143,8 @@ func (s *Server) read(p *pull, offset int64) pullResult {
 	switch {
 	case bounds.Max == 0 && offset == 0:
 		result.code, result.status = protocol.PullNotFound, "NO_MESSAGE_IN_QUEUE"
+	case bounds.Max == 0:
+		result.code, result.status, result.NextOffset = protocol.PullOffsetMoved, "NO_MESSAGE_IN_QUEUE", 0
 	case offset < bounds.Min:
 		result.code, result.status, result.NextOffset = protocol.PullOffsetMoved, "OFFSET_TOO_SMALL", bounds.Min
 	case offset > bounds.Max:
@@ -167,5 +176,10 @@ func (r *pullResult) collect(p *pull, messages []store.Message, wanted int) {
 }
 
 func (p *pull) answer(result pullResult) {
-	p.Reply(&remoting.Frame{Code: result.code, Remark: result.status, Fields: result.Fields(), Body: result.records})
+	fields := result.Fields()
+	if p.version == Version5 {
+		fields.Add("topicSysFlag", "0")
+		fields.Add("groupSysFlag", "0")
+	}
+	p.Reply(&remoting.Frame{Code: result.code, Remark: result.status, Fields: fields, Body: result.records})
 }

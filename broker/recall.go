@@ -20,24 +20,35 @@ func (s *Server) recall(r *host.Request) error {
 	if err != nil {
 		return err
 	}
+	inRegion := remoting.Fields{{Key: protocol.PropRegion, Value: region}}
+	response, err := s.withdraw(header)
+	if err != nil {
+		return host.WithFields(err, inRegion)
+	}
+	r.Reply(&remoting.Frame{Fields: append(response.Fields(), inRegion...)})
+	return nil
+}
+
+// withdraw stops the timer that a handle names. Like a real broker, it does not
+// say whether there was one.
+func (s *Server) withdraw(header protocol.RecallRequest) (response protocol.RecallResponse, _ error) {
 	if _, ok := s.topics.get(header.Topic); !ok {
-		return errNoTopic(header.Topic)
+		return response, errNoTopic(header.Topic)
 	}
 	handle, err := protocol.ParseRecallHandle(header.Handle)
 	left := time.UnixMilli(handle.DueAt).Sub(s.clock.Now())
 	switch {
 	case err != nil:
-		return errRecall(err.Error())
+		return response, errRecall(err.Error())
 	case handle.Topic != header.Topic:
-		return errRecall("the handle is for another topic")
+		return response, errRecall("the handle is for another topic")
 	case handle.Broker != s.config.name:
-		return errRecall("the handle is for another broker")
+		return response, errRecall("the handle is for another broker")
 	case left <= 0 || left >= maxTimerDelay:
-		return errRecall("the message is not waiting any more")
+		return response, errRecall("the message is not waiting any more")
 	}
 	s.timers.cancel(handle)
-	r.Reply(&remoting.Frame{Fields: protocol.RecallResponse{MessageID: handle.MessageID}.Fields()})
-	return nil
+	return protocol.RecallResponse{MessageID: handle.MessageID}, nil
 }
 
 func errRecall(reason string) error {

@@ -5,6 +5,7 @@ package broker
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -21,9 +22,9 @@ func (s *Server) sendReply(r *host.Request) error {
 	if err != nil {
 		return err
 	}
-	receipt, err := s.accept(r, header)
+	receipt, err := s.acceptReply(r, header)
 	if err != nil {
-		return err
+		return withRegion(err)
 	}
 	s.pushReply(r, header, func(err error) {
 		response := &remoting.Frame{Fields: receipt.Fields()}
@@ -33,6 +34,22 @@ func (s *Server) sendReply(r *host.Request) error {
 		r.Reply(response)
 	})
 	return nil
+}
+
+// acceptReply stores a reply just as it came.
+func (s *Server) acceptReply(r *host.Request, header protocol.SendRequest) (protocol.SendResponse, error) {
+	d, err := s.draftOf(r, header)
+	if err != nil {
+		return protocol.SendResponse{}, err
+	}
+	if err := s.checkSingle(d, r.SizeLimit(s.config.maxMessageSize)); err != nil {
+		return protocol.SendResponse{}, err
+	}
+	b, err := s.put(d)
+	if err != nil {
+		return protocol.SendResponse{}, err
+	}
+	return receiptOf(b, d.ID), nil
 }
 
 // pushReply hands a reply to its requester, and calls done once, now or later.
@@ -52,7 +69,8 @@ func (s *Server) pushReply(r *host.Request, header protocol.SendRequest, done fu
 		StoreHost:   s.storeHost().String(),
 		StoredAt:    now,
 	}
-	request := &remoting.Frame{Code: protocol.PushReply, Fields: push.Fields(), Body: r.Body}
+	fields := slices.DeleteFunc(push.Fields(), func(f remoting.Field) bool { return f.Key == "batch" })
+	request := &remoting.Frame{Code: protocol.PushReply, Fields: fields, Body: r.Body}
 	ctx, cancel := context.WithTimeout(r.Context(), pushTimeout)
 	defer cancel()
 	err := conn.CallAsync(ctx, request, pushTimeout, func(response *remoting.Frame, err error) {

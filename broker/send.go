@@ -4,8 +4,10 @@ package broker
 // sends of one connection in their order, and is never busy by itself.
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"time"
 
@@ -24,19 +26,37 @@ func (s *Server) send(r *host.Request) error {
 	}
 	receipt, err := s.accept(r, header)
 	if err != nil {
-		refusal := host.AsRefusal(err)
-		refusal.Fields = remoting.Fields{{Key: protocol.PropRegion, Value: region}, {Key: protocol.PropTraceOn, Value: "true"}}
-		return &refusal
+		return withRegion(err)
 	}
 	r.Reply(&remoting.Frame{Fields: receipt.Fields()})
 	return nil
 }
 
+// withRegion gives the refusal of a send its fields. Any other error stands for
+// an exception in a real broker, whose answer has none.
+func withRegion(err error) error {
+	return host.WithFields(err, remoting.Fields{{Key: protocol.PropRegion, Value: region}, {Key: protocol.PropTraceOn, Value: "true"}})
+}
+
 // accept checks a send, in a real broker's order, and stores it.
 func (s *Server) accept(r *host.Request, header protocol.SendRequest) (protocol.SendResponse, error) {
-	queue, err := s.queueFor(header)
+	d, err := s.draftOf(r, header)
 	if err != nil {
 		return protocol.SendResponse{}, err
+	}
+	d.properties[protocol.PropCluster] = s.config.cluster
+	limit := r.SizeLimit(s.config.maxMessageSize)
+	if header.Batch {
+		return s.acceptBatch(d.Header, d.properties, d.body, limit)
+	}
+	return s.acceptSingle(d, header, limit)
+}
+
+// draftOf returns what a send carries, addressed to its queue.
+func (s *Server) draftOf(r *host.Request, header protocol.SendRequest) (*draft, error) {
+	queue, err := s.queueFor(header)
+	if err != nil {
+		return nil, err
 	}
 	envelope := store.Header{
 		Queue:          queue,
@@ -46,29 +66,14 @@ func (s *Server) accept(r *host.Request, header protocol.SendRequest) (protocol.
 		StoreHost:      s.storeHost(),
 		ReconsumeTimes: header.ReconsumeTimes,
 	}
-	properties := protocol.ParseProperties(header.Properties)
-	properties[protocol.PropCluster] = s.config.cluster
-	limit := r.SizeLimit(s.config.maxMessageSize)
-	if header.Batch {
-		return s.acceptBatch(envelope, properties, r.Body, limit)
-	}
-	return s.acceptSingle(&draft{Header: envelope, flag: header.Flag, body: r.Body, properties: properties}, header, limit)
+	return &draft{Header: envelope, flag: header.Flag, body: r.Body, properties: protocol.ParseProperties(header.Properties)}, nil
 }
 
 func (s *Server) acceptSingle(d *draft, header protocol.SendRequest, limit int) (protocol.SendResponse, error) {
-	switch {
-	case len(d.body) > limit:
-		return protocol.SendResponse{}, errIllegal(fmt.Sprintf("its body has %d bytes, and the limit is %d", len(d.body), limit))
-	case s.config.version == Version4:
-		delete(d.properties, protocol.PropWait)
-	case len(d.body) == 0:
-		return protocol.SendResponse{}, errIllegal("it has no body")
-	default:
-		delete(d.properties, "POP_CK")
-		if d.properties[protocol.PropID] == "" {
-			d.properties[protocol.PropID] = s.ids.Next()
-		}
+	if err := s.checkSingle(d, limit); err != nil {
+		return protocol.SendResponse{}, err
 	}
+	s.stamp(d)
 	if err := s.divertExhausted(d, header.MaxReconsumeTimes); err != nil {
 		return protocol.SendResponse{}, err
 	}
@@ -89,6 +94,35 @@ func (s *Server) acceptSingle(d *draft, header protocol.SendRequest, limit int) 
 		receipt.RecallHandle = s.recallHandleOf(d).String()
 	}
 	return receipt, nil
+}
+
+func (s *Server) checkSingle(d *draft, limit int) error {
+	level, hasLevel := d.properties[protocol.PropDelay]
+	switch _, err := strconv.ParseInt(level, 10, 32); {
+	case hasLevel && err != nil:
+		return fmt.Errorf("the delay level %.40q is not a number", level)
+	case len(d.body) == 0 && s.config.version == Version5:
+		return errors.New("the message has no body")
+	case len(d.body) > limit:
+		return errIllegal(fmt.Sprintf("its body has %d bytes, and the limit is %d", len(d.body), limit))
+	default:
+		return nil
+	}
+}
+
+// stamp makes each version's changes to the properties of a single message.
+func (s *Server) stamp(d *draft) {
+	if s.config.version == Version4 {
+		if !isHalf(d) && delayLevelOf(d.properties) <= 0 {
+			delete(d.properties, protocol.PropWait)
+		}
+		return
+	}
+	delete(d.properties, "POP_CK")
+	d.properties[protocol.PropRegion], d.properties[protocol.PropTraceOn] = region, "true"
+	if d.properties[protocol.PropID] == "" {
+		d.properties[protocol.PropID] = s.ids.Next()
+	}
 }
 
 // queueFor returns the queue that a send names, creating its topic if it may.

@@ -24,17 +24,22 @@ func (s *Server) sendBack(r *host.Request) error {
 	if err := s.offsets.ensureGroup(header.Group); err != nil {
 		return err
 	}
+	if _, err := s.ensureTopic(newTopic(protocol.RetryPrefix+header.Group, 1, readWrite)); err != nil {
+		return err
+	}
 	m, ok := s.store.Lookup(header.CommitLogOffset)
 	if !ok {
 		return fmt.Errorf("there is no message at commit-log offset %d", header.CommitLogOffset)
 	}
 	d := s.redraft(m)
 	d.ReconsumeTimes++
+	d.properties[protocol.PropWait] = "false"
 	d.properties[protocol.PropRetryTopic] = cmp.Or(d.properties[protocol.PropRetryTopic], m.Topic)
 	d.properties[protocol.PropOriginMessageID] = cmp.Or(d.properties[protocol.PropOriginMessageID], offsetIDOf(m))
 
 	if m.ReconsumeTimes >= header.MaxReconsumeTimes || header.DelayLevel < 0 {
-		err = s.deadLetter(d, header.Group)
+		d.properties[protocol.PropDelay] = "0"
+		err = s.readdress(d, protocol.DeadLetterPrefix+header.Group)
 	} else {
 		d.properties[protocol.PropDelay] = strconv.Itoa(cmp.Or(header.DelayLevel, firstRetryLevel+m.ReconsumeTimes))
 		err = s.readdress(d, protocol.RetryPrefix+header.Group)
@@ -70,10 +75,6 @@ func (s *Server) divertExhausted(d *draft, limit *int) error {
 	if !exhausted {
 		return nil
 	}
-	return s.deadLetter(d, group)
-}
-
-func (s *Server) deadLetter(d *draft, group string) error {
 	delete(d.properties, protocol.PropDelay)
 	return s.readdress(d, protocol.DeadLetterPrefix+group)
 }

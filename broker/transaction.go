@@ -40,14 +40,23 @@ func isTransactional(properties map[string]string) bool {
 	return strings.EqualFold(properties[protocol.PropTransaction], "true")
 }
 
+// isLost reports whether a real broker acknowledges a half message and then never
+// checks or delivers it: one with the flag alone, or with a delay level.
+func isLost(half *draft) bool {
+	return !isTransactional(half.properties) || delayLevelOf(half.properties) > 0
+}
+
 // prepare stores a half message, and has it checked until it is decided.
 func (s *Server) prepare(d *draft) (*store.Batch, error) {
 	if d.ReconsumeTimes > 0 && delayLevelOf(d.properties) > 0 { // a consumer's retry of a committed message
 		return s.deliver(d)
 	}
 	d.SysFlag &^= protocol.TransactionMask
+	if s.config.version == Version5 {
+		d.properties["__transactionId__"] = d.properties[protocol.PropID]
+	}
 	b, err := s.park(d, store.Queue{Topic: protocol.HalfTopic})
-	if err != nil || !isTransactional(d.properties) { // with the flag alone, it is never heard of again
+	if err != nil || isLost(d) {
 		return b, err
 	}
 	position, checks := b.Entries[0].Position, 0
@@ -87,12 +96,9 @@ func (s *Server) check(position int64, count int) {
 		return
 	}
 	d.restore()
-	d.properties[protocol.PropCheckTimes] = strconv.Itoa(count)
+	d.annotate(protocol.PropCheckTimes, strconv.Itoa(count))
 	record := recordOf(m)
-	record.Topic, record.QueueID = d.Topic, d.ID
-	if counted := protocol.EncodeProperties(d.properties); len(counted) <= protocol.MaxPropertiesSize {
-		record.Properties = counted
-	}
+	record.Topic, record.QueueID, record.Properties = d.Topic, d.ID, s.config.version.encodeProperties(d.properties)
 	header := protocol.CheckTransactionRequest{
 		QueueOffset:     m.Offset,
 		CommitLogOffset: m.Position,
@@ -111,25 +117,40 @@ func (s *Server) endTransaction(r *host.Request) error {
 	if err != nil {
 		return err
 	}
-	if header.Decision != protocol.FlagCommit && header.Decision != protocol.FlagRollback {
+	switch header.Decision {
+	case protocol.FlagCommit, protocol.FlagRollback:
+	case 0:
 		return nil // a real broker does not answer either
+	default:
+		return fmt.Errorf("%d is not a decision", header.Decision)
 	}
 	d, err := s.findHalf(header)
 	if err != nil {
 		return err
 	}
-	if header.Decision == protocol.FlagCommit {
-		d.restore()
-		d.SysFlag, d.HalfPosition = d.SysFlag|protocol.FlagCommit, header.CommitLogOffset
-		if _, ok := s.topics.get(d.Topic); ok { // or it was deleted, with all its messages
-			if _, err := s.deliver(d); err != nil {
-				return err
-			}
+	if header.Decision == protocol.FlagCommit && !isLost(d) {
+		if err := s.commit(d, header.CommitLogOffset); err != nil {
+			return err
 		}
 	}
 	s.halves.cancel(header.CommitLogOffset)
 	r.Succeed()
 	return nil
+}
+
+// commit delivers the copy of the half message at a position.
+func (s *Server) commit(d *draft, position int64) error {
+	d.restore()
+	d.SysFlag, d.HalfPosition = d.SysFlag|protocol.FlagCommit, position
+	if s.config.version == Version5 {
+		delete(d.properties, protocol.PropRealTopic)
+		delete(d.properties, protocol.PropRealQueueID)
+	}
+	if _, ok := s.topics.get(d.Topic); !ok { // it was deleted, with all its messages
+		return nil
+	}
+	_, err := s.deliver(d)
+	return err
 }
 
 // findHalf returns a copy of the half message that a decision may end.

@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"strings"
+
 	"github.com/liftoff/liftoff/internal/host"
 	"github.com/liftoff/liftoff/internal/protocol"
 )
@@ -20,6 +22,15 @@ func (v Version) onTheWire() int {
 		return protocol.Version498
 	}
 	return protocol.Version533
+}
+
+// encodeProperties ends with a separator only on 5.x, which counts towards the limit.
+func (v Version) encodeProperties(properties map[string]string) string {
+	encoded := protocol.EncodeProperties(properties)
+	if v == Version4 {
+		return strings.TrimSuffix(encoded, string(protocol.PropertySeparator))
+	}
+	return encoded
 }
 
 // invalid refuses a request for one of its parameters.

@@ -28,11 +28,13 @@ type Refusal struct {
 // Refuse returns a [Refusal].
 func Refuse(code int, remark string) error { return &Refusal{Code: code, Remark: remark} }
 
-// AsRefusal returns the answer that err makes.
-func AsRefusal(err error) Refusal {
-	refusal := &Refusal{Code: systemError, Remark: err.Error()}
-	errors.As(err, &refusal)
-	return *refusal
+// WithFields returns a [Refusal] with fields added, and any other error as it is.
+func WithFields(err error, fields remoting.Fields) error {
+	var refusal *Refusal
+	if !errors.As(err, &refusal) {
+		return err
+	}
+	return &Refusal{Code: refusal.Code, Remark: refusal.Remark, Fields: fields}
 }
 
 func (r *Refusal) Error() string { return fmt.Sprintf("code %d: %s", r.Code, r.Remark) }
@@ -67,7 +69,8 @@ func (r *Request) Succeed() { r.Reply(&remoting.Frame{}) }
 
 // Fail replies with err, which keeps its code if it is a [Refusal].
 func (r *Request) Fail(err error) {
-	refusal := AsRefusal(err)
+	refusal := &Refusal{Code: systemError, Remark: err.Error()}
+	errors.As(err, &refusal)
 	r.Reply(&remoting.Frame{Code: refusal.Code, Remark: refusal.Remark, Fields: refusal.Fields})
 }
 
