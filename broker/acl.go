@@ -30,6 +30,9 @@ type Rights uint
 const (
 	Publish Rights = 1 << iota
 	Subscribe
+	// Inspect lets an account ask where a queue begins and ends, or search it by
+	// time. Only 5.x demands it.
+	Inspect
 )
 
 func (a Account) may(right Rights, topic string) bool {
@@ -50,11 +53,11 @@ func (s *Server) authorize(f *remoting.Frame) error {
 	account, known := s.config.accounts[key]
 	switch {
 	case key == "":
-		return v.deny("the request has no username")
+		return v.deny("username cannot be null")
 	case !known:
 		return v.deny(fmt.Sprintf("User:%.255q is not found", key))
 	case !protocol.Verify(f, account.SecretKey):
-		return v.deny(fmt.Sprintf("the signature does not match that of User:%q", key))
+		return v.deny(fmt.Sprintf("check signature failed for User:%q", key))
 	case account.Admin:
 		return nil
 	case f.Code == protocol.CreateTopic || f.Code == protocol.DeleteTopicInBroker:
@@ -83,6 +86,10 @@ func (v Version) rightsFor(f *remoting.Frame) (Rights, []string) {
 	case protocol.RecallMessage, protocol.EndTransaction:
 		if topic := f.Fields.Get("topic"); v == Version5 && topic != "" && topic != protocol.HalfTopic {
 			return Publish, []string{topic}
+		}
+	case protocol.GetMinOffset, protocol.GetMaxOffset, protocol.SearchOffset:
+		if v == Version5 {
+			return Inspect, []string{f.Fields.Get("topic")}
 		}
 	case protocol.QueryConsumerOffset:
 		if v == Version5 {

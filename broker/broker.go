@@ -39,6 +39,7 @@ type Server struct {
 	offsets   offsetTable
 	locks     lockTable
 	halves    alarmTable[int64] // next checks, by the half message's position
+	checks    checkTable
 	timers    alarmTable[protocol.RecallHandle]
 	ids       protocol.IDSource
 

@@ -50,6 +50,12 @@ func (t *offsetTable) ensureGroup(name string) error {
 	return nil
 }
 
+func (t *offsetTable) hasGroup(name string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.groups[name]
+}
+
 func (t *offsetTable) groupNames() []string {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -3,6 +3,7 @@ package broker
 // This file serves codes 14, 15, 29, 30 and 31.
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/liftoff/liftoff/internal/host"
@@ -19,7 +20,8 @@ func (s *Server) queryConsumerOffset(r *host.Request) error {
 	queue := store.Queue{Topic: header.Topic, ID: header.QueueID}
 	offset, saved := s.offsets.load(header.Group, queue)
 	// A new group starts a young queue at 0, wherever it asked to start.
-	young := s.store.Bounds(queue).Min == 0 && (s.config.version == Version4 || !header.OnlySaved)
+	bounds := s.store.Bounds(queue)
+	young := bounds.Min == 0 && (s.config.version == Version4 || bounds.Max > 0 && !header.OnlySaved)
 	if !saved && !young {
 		return host.Refuse(protocol.QueryNotFound, "the group has saved no offset for this queue")
 	}
@@ -32,8 +34,13 @@ func (s *Server) updateConsumerOffset(r *host.Request) error {
 	if err != nil {
 		return err
 	}
-	if _, ok := s.topics.get(header.Topic); !ok && s.config.version == Version5 {
-		return errNoTopic(header.Topic)
+	if s.config.version == Version5 {
+		if !s.offsets.hasGroup(header.Group) {
+			return host.Refuse(protocol.SubscriptionGroupNotExist, fmt.Sprintf("group %.255q has made no heartbeat or pull", header.Group))
+		}
+		if _, ok := s.topics.get(header.Topic); !ok {
+			return errNoTopic(header.Topic)
+		}
 	}
 	if err := s.offsets.save(header.Group, store.Queue{Topic: header.Topic, ID: header.QueueID}, header.Offset); err != nil {
 		return err

@@ -4,7 +4,6 @@ package broker
 // on time, and compares tags as text and not by their hashes.
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -50,9 +49,6 @@ func (s *Server) pull(r *host.Request) error {
 	if err != nil {
 		return err
 	}
-	if s.config.version == Version4 {
-		header.MaxBytes = 0
-	}
 	p := &pull{Request: r, version: s.config.version, header: header, queue: store.Queue{Topic: header.Topic, ID: header.QueueID}}
 	if err := s.checkPull(p); err != nil {
 		return err
@@ -86,12 +82,21 @@ func (s *Server) checkPull(p *pull) error {
 	case !ok:
 		return errNoTopic(p.queue.Topic)
 	case topic.Perm&protocol.PermRead == 0:
-		return host.Refuse(protocol.NoPermission, fmt.Sprintf("topic %q may not be read", topic.Name))
+		return s.errUnreadable(topic.Name)
 	case p.queue.ID < 0 || p.queue.ID >= topic.ReadQueues:
 		return s.errNoQueue(p.queue)
 	default:
 		return nil
 	}
+}
+
+func (s *Server) errUnreadable(topic string) error {
+	const topicForbidden = "3"
+	refusal := &host.Refusal{Code: protocol.NoPermission, Remark: fmt.Sprintf("topic %q may not be read", topic)}
+	if s.config.version == Version5 {
+		refusal.Fields.Add("forbiddenType", topicForbidden)
+	}
+	return refusal
 }
 
 // filterFor returns the pull's own filter, or else that of its group.
@@ -160,14 +165,13 @@ func (s *Server) read(p *pull, offset int64) pullResult {
 // collect encodes the messages that match, up to the bounds of an answer but
 // always the first.
 func (r *pullResult) collect(p *pull, messages []store.Message, wanted int) {
-	room := min(cmp.Or(p.header.MaxBytes, maxPullBytes), maxPullBytes)
 	r.code, r.status = protocol.PullRetryImmediately, "NO_MATCHED_MESSAGE"
 	for _, m := range messages {
+		record := recordOf(m)
+		if wanted == 0 || len(r.records) > 0 && len(r.records)+record.Size() > maxPullBytes {
+			return
+		}
 		if p.filter.matches(m) {
-			record := recordOf(m)
-			if wanted == 0 || len(r.records) > 0 && len(r.records)+record.Size() > room {
-				return
-			}
 			r.code, r.status, r.records = protocol.Success, "FOUND", record.Append(r.records)
 			wanted--
 		}

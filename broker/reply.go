@@ -22,6 +22,11 @@ func (s *Server) sendReply(r *host.Request) error {
 	if err != nil {
 		return err
 	}
+	if s.config.version == Version5 {
+		properties := protocol.ParseProperties(header.Properties)
+		addRegion(properties)
+		header.Properties = protocol.EncodeProperties(properties)
+	}
 	receipt, err := s.acceptReply(r, header)
 	if err != nil {
 		return withRegion(err)
@@ -36,7 +41,7 @@ func (s *Server) sendReply(r *host.Request) error {
 	return nil
 }
 
-// acceptReply stores a reply just as it came.
+// acceptReply stores a reply, which is neither delayed nor given an id.
 func (s *Server) acceptReply(r *host.Request, header protocol.SendRequest) (protocol.SendResponse, error) {
 	d, err := s.draftOf(r, header)
 	if err != nil {

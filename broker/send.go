@@ -119,10 +119,14 @@ func (s *Server) stamp(d *draft) {
 		return
 	}
 	delete(d.properties, "POP_CK")
-	d.properties[protocol.PropRegion], d.properties[protocol.PropTraceOn] = region, "true"
+	addRegion(d.properties)
 	if d.properties[protocol.PropID] == "" {
 		d.properties[protocol.PropID] = s.ids.Next()
 	}
+}
+
+func addRegion(properties map[string]string) {
+	properties[protocol.PropRegion], properties[protocol.PropTraceOn] = region, "true"
 }
 
 // queueFor returns the queue that a send names, creating its topic if it may.

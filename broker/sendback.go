@@ -76,6 +76,9 @@ func (s *Server) divertExhausted(d *draft, limit *int) error {
 		return nil
 	}
 	delete(d.properties, protocol.PropDelay)
+	if s.config.version == Version5 {
+		d.properties[protocol.PropDelay] = "-1"
+	}
 	return s.readdress(d, protocol.DeadLetterPrefix+group)
 }
 

@@ -59,15 +59,16 @@ func (s *Server) prepare(d *draft) (*store.Batch, error) {
 	if err != nil || isLost(d) {
 		return b, err
 	}
-	position, checks := b.Entries[0].Position, 0
+	position := b.Entries[0].Position
 	immunity, _ := immunityOf(d.properties)
 	s.halves.set(position, b.StoredAt.Add(immunity), func(horizon time.Time) time.Time {
 		if s.host.Active() {
-			checks++
-			s.check(position, checks)
-		}
-		if checks == maxChecks {
-			return time.Time{}
+			count := s.checks.add(position)
+			s.check(position, count)
+			if count == maxChecks {
+				s.checks.forget(position)
+				return time.Time{}
+			}
 		}
 		return horizon.Add(s.config.version.checkInterval())
 	})
@@ -97,6 +98,7 @@ func (s *Server) check(position int64, count int) {
 	}
 	d.restore()
 	d.annotate(protocol.PropCheckTimes, strconv.Itoa(count))
+	d.annotate(protocol.PropWait, "false")
 	record := recordOf(m)
 	record.Topic, record.QueueID, record.Properties = d.Topic, d.ID, s.config.version.encodeProperties(d.properties)
 	header := protocol.CheckTransactionRequest{
@@ -134,6 +136,7 @@ func (s *Server) endTransaction(r *host.Request) error {
 		}
 	}
 	s.halves.cancel(header.CommitLogOffset)
+	s.checks.forget(header.CommitLogOffset)
 	r.Succeed()
 	return nil
 }
@@ -145,6 +148,9 @@ func (s *Server) commit(d *draft, position int64) error {
 	if s.config.version == Version5 {
 		delete(d.properties, protocol.PropRealTopic)
 		delete(d.properties, protocol.PropRealQueueID)
+	}
+	if count := s.checks.count(position); count > 0 {
+		d.annotate(protocol.PropCheckTimes, strconv.Itoa(count))
 	}
 	if _, ok := s.topics.get(d.Topic); !ok { // it was deleted, with all its messages
 		return nil
