@@ -2,6 +2,8 @@ package features_test
 
 import (
 	"context"
+	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -57,6 +59,19 @@ var _ = Describe("New", func() {
 		Entry(nil, producer.WithTrace("SELF_TEST_TOPIC"), "WithTrace", "forbidden"),
 		Entry(nil, producer.WithLogger(nil), "WithLogger", "nil"),
 	)
+
+	It("has a row in the manual for each of its options", func() {
+		named := func(path, pattern string) (names []string) {
+			text, err := os.ReadFile(path)
+			Expect(err).NotTo(HaveOccurred())
+			for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(string(text), -1) {
+				names = append(names, match[1])
+			}
+			return names
+		}
+		Expect(named("../../docs/configuration.md", "(?m)^\\| `(With\\w+)`")).To(
+			And(Not(BeEmpty()), ConsistOf(named("../../producer/options.go", `(?m)^func (With\w+)`))))
+	})
 
 	It("counts the namespace in the group's length", func() {
 		Expect(producer.New(loopback, producer.WithNamespace("blue"), producer.WithGroup(strings.Repeat("g", 251)))).Error().To(
