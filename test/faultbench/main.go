@@ -24,7 +24,7 @@ import (
 )
 
 // rowTimeout ends a row that hangs.
-const rowTimeout = 10 * time.Minute
+const rowTimeout = 15 * time.Minute
 
 func main() {
 	log.SetFlags(0)
@@ -34,7 +34,7 @@ func main() {
 		return
 	}
 	pattern := flag.String("run", "", "measure only the rows whose names match this `regexp`")
-	long := flag.Bool("long", false, "include the row that waits over 5 minutes for topics to be forgotten")
+	long := flag.Bool("long", false, "include the row that waits 11 minutes for topics to be forgotten")
 	flag.Parse()
 	if err := printTable(*pattern, *long); err != nil {
 		log.Fatal(err)

@@ -24,10 +24,10 @@ func rows() []row {
 		{name: "One broker busy", measure: oneOfTwoFails(busy)},
 		{name: "One broker never completes a connect", measure: oneOfTwoFails(dropConnects)},
 		{name: "One broker answers 300 ms late", measure: oneOfTwoIsSlow},
-		{name: "A broker comes back after 8 s", measure: comebacks(
-			comeback{"killed", kill, func(b *broker.Server) { check(b.Restart()) }},
-			comeback{"frozen", freeze, (*broker.Server).Thaw},
-			comeback{"busy", busy, (*broker.Server).ClearFaults},
+		{name: "A broker that failed for 8 s is back: time until it is used", measure: comebacks(
+			comeback{"after a kill", kill, func(b *broker.Server) { check(b.Restart()) }},
+			comeback{"after a freeze", freeze, (*broker.Server).Thaw},
+			comeback{"after being busy", busy, (*broker.Server).ClearFaults},
 		)},
 		{name: "The only broker restarts after 1 s", measure: onlyBrokerRestarts((*broker.Server).Addr)},
 		{name: "The only broker moves to a new address after 1 s", measure: onlyBrokerRestarts(func(*broker.Server) string { return ownAddr(3) })},
@@ -46,6 +46,6 @@ func rows() []row {
 		{name: "The peer sends half a frame", measure: strangePeer(serveHalfFrame)},
 		{name: "From 1,000 to 10,000 topics", measure: growth(size{Topics: 1000, Brokers: 2}, size{Topics: 10_000, Brokers: 2})},
 		{name: "From 10 to 100 brokers", measure: growth(size{Topics: 10, Brokers: 10}, size{Topics: 10, Brokers: 100})},
-		{name: "10,000 topics go unused", measure: topicsGoUnused, long: true},
+		{name: "10,000 topics go unused for 11 minutes", measure: topicsGoUnused, long: true},
 	}
 }

@@ -41,11 +41,11 @@ func growth(small, large size) func() figures {
 		perSecond := func(d time.Duration) float64 { return d.Seconds() * 1000 / idleTime.Seconds() }
 		return figures{
 			{Label: "memory", Value: b.Bytes / (1 << 20), Unit: " MiB"},
-			figure{Label: "grown", Value: b.Bytes / a.Bytes, Unit: "×"}.under(11), // a tenth for noise
+			figure{Label: "memory growth", Value: b.Bytes / a.Bytes, Unit: "×"}.under(11), // a tenth for noise
 			{Label: "idle CPU", Value: perSecond(b.IdleCPU), Unit: " ms/s"},
-			figure{Label: "grown", Value: float64(b.IdleCPU) / float64(a.IdleCPU), Unit: "×"}.under(11),
+			figure{Label: "idle growth", Value: float64(b.IdleCPU) / float64(a.IdleCPU), Unit: "×"}.under(11),
 			{Label: "CPU a send", Value: b.SendCPU.Seconds() * 1e6, Unit: " µs"},
-			figure{Label: "grown", Value: float64(b.SendCPU) / float64(a.SendCPU), Unit: "×"}.under(1.3),
+			figure{Label: "send growth", Value: float64(b.SendCPU) / float64(a.SendCPU), Unit: "×"}.under(1.3),
 		}
 	}
 }
@@ -86,9 +86,9 @@ func topicsGoUnused() figures {
 	p := newProducer(nameServers...)
 	useEverything(p, s)
 	inUse := liveMemory() - before
-	time.Sleep(6*time.Minute + idleTime)
+	time.Sleep(11 * time.Minute) // routes are kept for 10
 	kept := figure{Label: "memory kept", Value: 100 * (liveMemory() - before) / inUse, Unit: "%"}
-	return figures{count("topics known after 6½ minutes", p.Stats().Topics).none(), kept}
+	return figures{count("topics known", p.Stats().Topics).none(), kept}
 }
 
 func useEverything(p *producer.Producer, s size) {

@@ -90,7 +90,7 @@ func comebacks(kinds ...comeback) func() figures {
 				for must(r.producer.Send(context.Background(), message(128))).Queue.Broker != r.victim.Name() {
 					time.Sleep(5 * time.Millisecond)
 				}
-				measured[i] = millis(kind.name+": in use after", time.Since(start)).under(5000)
+				measured[i] = millis(kind.name, time.Since(start)).under(5000)
 			})
 		}
 		runs.Wait()
