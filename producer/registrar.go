@@ -70,11 +70,18 @@ func (g *registration) holds() bool {
 }
 
 func (r *registrar) start() {
+	for _, topic := range r.always { // without waiting for a tick, which could miss a check
+		r.tasks.Go(func() {
+			if known, err := r.cluster.routes.Get(r.ctx, topic); err == nil {
+				r.joinAll(masters(known))
+			}
+		})
+	}
 	r.tasks.Go(func() {
 		keep, beat := time.NewTicker(keepInterval), time.NewTicker(heartbeatInterval)
 		defer keep.Stop()
 		defer beat.Stop()
-		for r.joinKept(); ; {
+		for {
 			select {
 			case <-keep.C:
 				r.joinKept()

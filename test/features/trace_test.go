@@ -114,7 +114,7 @@ var _ = Describe("The message trace", func() {
 		Expect(traceRecords(cluster, "traces")).To(ConsistOf(ContainElements("checkout", "orders")))
 	}, inTime)
 
-	It("takes no room or time from sends while its broker hangs", func(ctx SpecContext) {
+	It("takes no room or time from sends while its broker hangs, and drops what it cannot hold", func(ctx SpecContext) {
 		keeper, err := cluster.AddBroker()
 		Expect(err).NotTo(HaveOccurred())
 		keeper.DeleteTopic("orders")
@@ -122,13 +122,15 @@ var _ = Describe("The message trace", func() {
 		keeper.Freeze()
 
 		const sent = 2000 // with 12 KB of keys each, which is more than the trace can hold
-		p := tracing(producer.WithTrace("traces"), producer.WithBuffer(100, 1<<20), producer.WithCompression(producer.NoCompression, 0))
+		logger, logged := logtest.NewNullLogger()
+		p := tracing(producer.WithTrace("traces"), producer.WithBuffer(100, 1<<20), producer.WithLogger(logger))
 		m := with(order("a"), func(m *producer.Message) { m.Keys = []string{strings.Repeat("k", 12_000)} })
 		for range sent {
 			Expect(p.SendAsync(ctx, m, nil)).To(Succeed())
 		}
 		Expect(p.Flush(ctx)).To(Succeed())
 		Expect(cluster.MessageCount("orders")).To(Equal(sent))
+		Eventually(ctx, logged.AllEntries).Should(ContainElement(HaveField("Data", HaveKeyWithValue("error", MatchError(producer.ErrBufferFull)))))
 
 		keeper.Thaw()
 		Expect(p.Close(ctx)).To(Succeed())

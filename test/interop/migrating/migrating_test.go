@@ -37,7 +37,7 @@ func before(ctx context.Context, nameServers []string, customer string) error {
 	if err := p.Start(); err != nil {
 		return err
 	}
-	defer p.Shutdown()
+	defer func() { _ = p.Shutdown() }()
 
 	m := primitive.NewMessage("orders", []byte("one tea")).WithTag("paid").WithShardingKey(customer)
 	result, err := p.SendSync(ctx, m)
