@@ -17,11 +17,12 @@ import (
 	"github.com/liftoff/liftoff/test/interop/internal/load"
 )
 
-// The length of a warm-up, in turns. A JVM must compile the client first, and then adapt to each row.
+// The length of a warm-up, in turns. A JVM must compile its code first, and then adapt to each row.
 const (
 	goWarmUp        = 1
 	javaWarmUp      = 3
 	firstJavaWarmUp = 15
+	firstRealWarmUp = 8 // for each entrant in the real broker's first row
 )
 
 type process = child.Dialog[contender.Order, contender.Reply]
@@ -60,8 +61,12 @@ func (a *arena) close() (err error) {
 // touches them all alike.
 func (a *arena) race(ctx context.Context, r row) (_ result, err error) {
 	runners, scores := make([]runner, len(r.entrants)), make([]score, len(r.entrants))
+	turns := goWarmUp
+	if r.server == realBroker && a.servers[realBroker] == nil {
+		turns = firstRealWarmUp
+	}
 	for i, e := range r.entrants {
-		if runners[i], err = a.warmUp(ctx, r, e); err != nil {
+		if runners[i], err = a.warmUp(ctx, r, e, turns); err != nil {
 			return result{}, fmt.Errorf("%s: %w", e.name, err)
 		}
 		scores[i].entrant = e
@@ -83,10 +88,9 @@ func (a *arena) race(ctx context.Context, r row) (_ result, err error) {
 	return result{row: r, scores: scores}, nil
 }
 
-func (a *arena) warmUp(ctx context.Context, r row, e entrant) (_ runner, err error) {
-	turns := goWarmUp
+func (a *arena) warmUp(ctx context.Context, r row, e entrant, turns int) (_ runner, err error) {
 	if e.setup.Kind == contender.Java {
-		if turns = javaWarmUp; a.processes[e.name] == nil {
+		if turns = max(turns, javaWarmUp); a.processes[e.name] == nil {
 			turns = firstJavaWarmUp
 		}
 	}

@@ -59,7 +59,7 @@ var _ = Describe("The benchmark", func() {
 
 	It("runs every row that has a sink", func(ctx SpecContext) {
 		report := runBriefly(ctx, "-rows=sink", "-contenders=^liftoff$")
-		Expect(strings.Count(report, "\n| liftoff |")).To(Equal(11))
+		Expect(strings.Count(report, "\n| liftoff |")).To(Equal(12))
 	}, SpecTimeout(2*time.Minute))
 
 	It("refuses a count that the server's offsets do not confirm", func(ctx SpecContext) {

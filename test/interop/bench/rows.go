@@ -48,6 +48,7 @@ var (
 	standardSockets = entrant{name: "liftoff, standard sockets", setup: contender.Setup{Kind: contender.Liftoff, StandardSockets: true}}
 	fourConnections = entrant{name: "liftoff, 4 connections", setup: contender.Setup{Kind: contender.Liftoff, Connections: 4}}
 	unbatched       = entrant{name: "liftoff, without batching", setup: contender.Setup{Kind: contender.Liftoff, WithoutBatching: true}}
+	uncompressed    = entrant{name: "liftoff, without compression", setup: contender.Setup{Kind: contender.Liftoff, WithoutCompression: true}}
 	keyed           = entrant{name: "liftoff, 1,000 keys", setup: liftoff.setup, keys: 1000}
 	toBundled       = entrant{name: "liftoff, to the bundled broker", setup: liftoff.setup, server: bundledBroker}
 
@@ -89,11 +90,12 @@ func rows() []row {
 		newRow("sink, 1 sync caller, 1 KiB", promptSink, alone).headline(1.5, only(officialGo)).with(standardSockets),
 
 		newRow("sink, oneway, 1 KiB", promptSink, work(load.Oneway, 1, kib)),
-		newRow("sink, async, 16 KiB of text", promptSink, work(load.Async, window, load.TextBodies(16<<10))),
+		newRow("sink, async, 16 KiB of text", promptSink, work(load.Async, window, load.TextBodies(16<<10))).with(uncompressed),
 		newRow("sink, async, 1 KiB, signed", promptSink, signed),
 		newRow("sink, async, 1 KiB, TLS", tlsSink, async),
 		newRow("sink, async, 1 KiB, 100 topics", promptSink, scattered),
-		newRow("late sink, async, 1 KiB", lateSink, async).with(fourConnections, keyed),
+		newRow("late sink, async, 1 KiB", lateSink, async).with(fourConnections, keyed, unbatched),
+		newRow("late sink, async, 1 KiB, 100 topics", lateSink, scattered),
 		newRow("late sink, 64 sync callers, 1 KiB", lateSink, crowd),
 
 		// The real broker comes last, since the kernel goes on writing its files for a while.

@@ -29,9 +29,10 @@ type Setup struct {
 	Kind Kind `json:"kind"`
 	// AutoBatch is for Java.
 	AutoBatch bool `json:"autoBatch"`
-	// WithoutBatching and StandardSockets are for liftoff.
-	WithoutBatching bool `json:"withoutBatching"`
-	StandardSockets bool `json:"standardSockets"`
+	// These three are for liftoff.
+	WithoutCompression bool `json:"withoutCompression"`
+	WithoutBatching    bool `json:"withoutBatching"`
+	StandardSockets    bool `json:"standardSockets"`
 	// Connections is for liftoff and the ceiling, and Batches in flight for the ceiling.
 	Connections int `json:"connections"`
 	Batches     int `json:"batches"`

@@ -20,6 +20,9 @@ func openLiftoff(setup Setup, w *load.Work) (liftoff, error) {
 	if setup.WithoutBatching {
 		options = append(options, producer.WithoutBatching())
 	}
+	if setup.WithoutCompression {
+		options = append(options, producer.WithCompression(producer.NoCompression, 0))
+	}
 	if setup.StandardSockets {
 		options = append(options, producer.WithStandardSockets())
 	}
