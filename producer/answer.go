@@ -198,6 +198,6 @@ func (e *engine) reconsider(r *request) {
 // broker other than theirs answers within latency.
 func (e *engine) hasAlternative(r *request, latency time.Duration) bool {
 	return !r.lane.pinned() && slices.ContainsFunc(r.lane.topic.writable, func(k *link) bool {
-		return k != r.link && k.rank() == 0 && k.health.Latency() < latency
+		return k != r.link && k.rank() == 0 && r.lane.suits(k) && k.health.Latency() < latency
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/internal/remoting"
@@ -79,13 +80,23 @@ func (c *cluster) stamp(f *remoting.Frame) {
 	c.signer.sign(f)
 }
 
-// call returns a successful response, or an error.
+// call returns a successful response, or an error. A server that answers GO_AWAY
+// has not run the request, which is then sent once more, on a new connection.
 func (c *cluster) call(ctx context.Context, to remoting.Endpoint, f *remoting.Frame) (*remoting.Frame, error) {
-	conn, err := c.client.Conn(ctx, to)
-	if err != nil {
-		return nil, err
+	try := func() (*remoting.Frame, error) {
+		conn, err := c.client.Conn(ctx, to)
+		if err != nil {
+			return nil, err
+		}
+		unstamped := *f
+		unstamped.Fields = slices.Clone(f.Fields)
+		return c.callOn(ctx, conn, &unstamped)
 	}
-	return c.callOn(ctx, conn, f)
+	response, err := try()
+	if response != nil && response.Code == protocol.GoAway {
+		return try()
+	}
+	return response, err
 }
 
 func (c *cluster) callOn(ctx context.Context, conn *remoting.Conn, f *remoting.Frame) (*remoting.Frame, error) {

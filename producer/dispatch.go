@@ -3,6 +3,7 @@ package producer
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/internal/remoting"
@@ -67,12 +68,13 @@ func (e *engine) serve(l *lane) bool {
 	if to.conn == nil {
 		return false
 	}
-	// An older broker would acknowledge a timer message and deliver it at once.
-	if version, _ := to.conn.PeerVersion(); head.class.timer && version < protocol.Version500 {
+	switch {
+	case !head.class.timer || !predatesTimers(to.conn):
+		e.send(l, to)
+	case l.pinned() || !slices.ContainsFunc(l.topic.writable, l.suits):
 		e.fail(head, fmt.Errorf("%w: DeliverAt needs RocketMQ 5, and %q is older", ErrUnsupported, to.queue.Broker))
-		return true
+	default: // the broker has only now proved too old, and will rank last
 	}
-	e.send(l, to)
 	return true
 }
 
@@ -127,8 +129,25 @@ func (e *engine) targetOfRank(l *lane, head *envelope, rank int) target {
 // rank orders brokers for l, lowest first. Among equally healthy ones, that which
 // has just failed its messages comes last.
 func (l *lane) rank(k *link) int {
-	if k.endpoint.Name == l.avoid {
+	switch {
+	case !l.suits(k):
+		return math.MaxInt
+	case k.endpoint.Name == l.avoid:
 		return 2*k.rank() + 1
+	default:
+		return 2 * k.rank()
 	}
-	return 2 * k.rank()
+}
+
+// suits reports whether k may be new enough for the messages of a free lane. What
+// an ended connection said does not count, since an upgrade ends connections.
+func (l *lane) suits(k *link) bool {
+	return !l.class.timer || k.conn == nil || k.conn.Context().Err() != nil || !predatesTimers(k.conn)
+}
+
+// predatesTimers reports whether conn's broker is known to be one that would
+// acknowledge a timer message and deliver it at once.
+func predatesTimers(conn *remoting.Conn) bool {
+	version, known := conn.PeerVersion()
+	return known && version < protocol.Version500
 }

@@ -109,7 +109,7 @@ func (c *config) batches(m *Message) bool {
 // needsHeader reports whether m has something that a broker acts on only in a
 // request's header, and would ignore in a batch.
 func needsHeader(m *Message) bool {
-	return m.delayed() || strings.HasPrefix(m.Topic, protocol.RetryPrefix) || m.Properties[protocol.PropMultiDispatch] != ""
+	return m.delayed() || strings.HasPrefix(m.Topic, protocol.RetryPrefix) || protocol.NeedsHeader(m.Properties)
 }
 
 // pin copies m's placement. It runs Select here if the route is known.
