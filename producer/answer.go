@@ -172,7 +172,7 @@ func (e *engine) retryElsewhere(v *envelope, r *request, rest time.Duration) {
 // acknowledgement still completes them.
 func (e *engine) reconsider(r *request) {
 	waited := e.now.Sub(r.start)
-	if waited < max(r.patience, 2*r.link.health.Latency()) || r.class.oneway || !e.hasAlternative(r, waited) {
+	if waited < max(r.patience, 2*r.link.latency()) || r.class.oneway || !e.hasAlternative(r, waited) {
 		return
 	}
 	moved := false
@@ -198,6 +198,6 @@ func (e *engine) reconsider(r *request) {
 // broker other than theirs answers within latency.
 func (e *engine) hasAlternative(r *request, latency time.Duration) bool {
 	return !r.lane.pinned() && slices.ContainsFunc(r.lane.topic.writable, func(k *link) bool {
-		return k != r.link && k.rank() == 0 && r.lane.suits(k) && k.health.Latency() < latency
+		return k != r.link && k.rank() == 0 && r.lane.suits(k) && k.latency() < latency
 	})
 }

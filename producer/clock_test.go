@@ -30,6 +30,8 @@ type simulatedServer struct {
 
 	mu       sync.Mutex // guards what follows
 	latency  time.Duration
+	perByte  time.Duration // the time to handle a body, one request after another
+	freeAt   time.Time
 	mute     bool
 	deadUpTo int // connections with lower numbers carry no answers
 	dialed   int
@@ -78,7 +80,9 @@ func (s *simulatedServer) serve(conn net.Conn) {
 		}).Append(nil)
 		s.with(func() {
 			if s.requests[request.Code]++; !s.mute && number >= s.deadUpTo {
-				time.AfterFunc(s.latency, func() { _, _ = conn.Write(response) })
+				backlog := max(time.Until(s.freeAt), 0) + s.perByte*time.Duration(len(request.Body))
+				s.freeAt = time.Now().Add(backlog)
+				time.AfterFunc(backlog+s.latency, func() { _, _ = conn.Write(response) })
 			}
 		})
 	}
@@ -201,6 +205,25 @@ func TestFailoverInSimulatedTime(t *testing.T) {
 			s.Expect(sends[len(sends)/4:]).To(HaveEach(HaveField("Attempts", 1)))
 		})
 	}
+
+	simulate(t, "a late acknowledgement completes a message that has moved on, and counts as latency", 2, func(s *simulation) {
+		s.servers["a"].setLatency(1500 * time.Millisecond)
+		s.servers["b"].setLatency(1500 * time.Millisecond)
+		s.Expect(s.send()).To(And(HaveField("Err", Succeed()), HaveField("Attempts", 2), takeAbout(1500*time.Millisecond)))
+		s.Expect(s.Stats().Brokers).To(ContainElement(HaveField("Latency", 1500*time.Millisecond)))
+	})
+
+	simulate(t, "a backlog that builds up at two brokers sends nothing twice", 2, func(s *simulation) {
+		for _, host := range []string{"a", "b"} {
+			s.servers[host].perByte = 3 * time.Microsecond // about 5,000 messages a second
+		}
+		s.sendFor(100 * time.Millisecond)
+		for range 30_000 {
+			s.Expect(s.SendAsync(s.ctx, &producer.Message{Topic: "orders", Body: []byte("x")}, nil)).To(Succeed())
+		}
+		s.Expect(s.Flush(s.ctx)).To(Succeed())
+		s.Expect(s.Stats().Retries).To(BeZero())
+	})
 
 	simulate(t, "a silent first nameserver delays the first send by 200 ms", 1, func(s *simulation) {
 		s.servers["ns1"].setMute(true)

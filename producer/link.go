@@ -28,8 +28,9 @@ type link struct {
 	inFlight int
 
 	health   *route.Health
-	reported route.State // the last that the observer was told
-	err      error       // the latest failure, until something succeeds
+	latest   time.Duration // the latency of its latest answer
+	reported route.State   // the last that the observer was told
+	err      error         // the latest failure, until something succeeds
 
 	conn    *remoting.Conn // the latest that it had
 	dialing bool
@@ -57,6 +58,10 @@ func (e *engine) dropLink(k *link) {
 }
 
 func (k *link) unwell() bool { return k.health.State() != route.Healthy }
+
+// latency is how long an answer from k can be expected to take. The average alone
+// lags while a backlog builds up.
+func (k *link) latency() time.Duration { return max(k.health.Latency(), k.latest) }
 
 // rank is that of its health, or worse than any for a broker that cannot be dialled.
 func (k *link) rank() int {

@@ -287,21 +287,6 @@ var _ = Describe("A budget", func() {
 		p := c.coldProducer(producer.WithTimeout(time.Hour), producer.WithAsyncTimeout(brief))
 		Expect(errorOf(viaCallback(ctx, p, order(1)))).To(MatchError(context.DeadlineExceeded))
 	})
-
-	It("lets a late acknowledgement complete a message that has moved on", limit, func(ctx SpecContext) {
-		c := startCluster(2)
-		p := c.producer(ctx, producer.WithTimeout(3*brief), producer.WithRetries(1))
-		c.each((*broker.Server).Freeze)
-		f := future(ctx, p, order(1))
-		first := c.a
-		if statsOf(p, c.b)().InFlight > 0 {
-			first = c.b
-		}
-		Eventually(ctx, p.Stats).Should(HaveField("Retries", int64(1)))
-		first.Thaw()
-		Expect(f.Wait(ctx)).To(And(HaveField("Queue.Broker", first.Name()), HaveField("Attempts", 2)))
-		Expect(statsOf(p, first)().Latency).To(BeNumerically(">=", brief))
-	})
 })
 
 // neverConnecting makes dials to some brokers hang, as a firewall that drops packets does.
