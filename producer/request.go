@@ -118,6 +118,9 @@ func (e *engine) occupy(r *request) {
 
 // unseat takes an envelope out of a request. The last one frees the request's
 // place, so that a reply that was lost holds nothing up.
+//
+// That keeps an ordered lane in order: its messages never leave a request for
+// another, so each one in r has by then been answered or reported in doubt.
 func (e *engine) unseat(s seat) {
 	r := s.request
 	r.envelopes[s.index] = nil
