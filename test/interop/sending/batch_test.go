@@ -10,6 +10,7 @@ import (
 
 	"github.com/liftoff/liftoff/producer"
 	"github.com/liftoff/liftoff/test/interop/internal/peer"
+	"github.com/liftoff/liftoff/test/interop/internal/rocketmq"
 )
 
 var _ = onOpen("an explicit batch", func(s *stage) {
@@ -47,6 +48,11 @@ var _ = onOpen("an automatic batch", func(s *stage) {
 		sent := append(sendBatched(ctx, p, s.orders(100)), send(ctx, p, s.order(100)))
 		names := map[string][]string{}
 		for _, m := range s.read(ctx, s.java(), len(sent)) {
+			if s.version == rocketmq.V5 { // Its broker adds these to single messages only.
+				for _, name := range []string{"CLUSTER", "MSG_REGION", "TRACE_ON"} {
+					delete(m.Properties, name)
+				}
+			}
 			names[m.ID] = slices.Sorted(maps.Keys(m.Properties))
 		}
 		Expect(slices.Collect(maps.Values(names))).To(HaveEach(names[sent[100].result.ID]))

@@ -73,6 +73,7 @@ var _ = onGuarded("a producer with credentials", func(s *stage) {
 		s.topic = "payroll"
 		Expect(s.cluster.CreateTopic(ctx, s.topic, 2)).To(Succeed())
 
+		Expect(errorOf(p.Send(ctx, s.order(0)))).To(MatchError(producer.ErrUnauthorized))
 		_, errs := burst(ctx, p, s.orders(100))
 		Expect(errs).To(HaveEach(MatchError(producer.ErrUnauthorized)))
 		Expect(errorOf(p.SendBatch(ctx, s.orders(10)))).To(MatchError(producer.ErrUnauthorized))

@@ -58,12 +58,43 @@ var _ = on(setup{version: rocketmq.V5}, "the proxy's remoting port", func(s *sta
 		s.expectTimersAndRecall(ctx, through(ctx, admin.Delay), through(ctx, admin.Delay))
 	})
 
-	It("carries decisions", patience, func(ctx SpecContext) {
-		s.expectCommitAndRollback(ctx, through(ctx, admin.Transaction))
+	It("carries an explicit batch to a FIFO topic", patience, func(ctx SpecContext) {
+		messages := s.orders(10)
+		for _, m := range messages {
+			m.ShardingKey = "customer"
+		}
+		s.expectRead(ctx, sendBatch(ctx, through(ctx, admin.FIFO, producer.WithFIFOTopics(s.topic)), messages)...)
 	})
 
-	It("carries checks", patience, func(ctx SpecContext) {
-		p := through(ctx, admin.Transaction, producer.WithGroup(s.topic), producer.WithTransactionChecker(commitAll, s.topic))
-		s.expectSettled(ctx, transact(ctx, p, s.order(0), producer.Unknown))
+	It("carries priorities, even from a burst", patience, func(ctx SpecContext) {
+		messages := s.orders(20)
+		for i, m := range messages {
+			m.Properties["_SYS_MSG_PRIORITY_"] = strconv.Itoa(i % 2)
+		}
+		sent, errs := burst(ctx, through(ctx, admin.Priority), messages)
+		Expect(errs).To(HaveEach(Succeed()))
+		s.expectRead(ctx, sent...)
+		for i, r := range sent {
+			Expect(r.result.Queue.ID).To(Equal(i%2), "the queue of a priority")
+		}
+	})
+
+	// The proxy acknowledges every decision, and passes on only those that answer a check.
+	It("drops a commit, the Java producer's too, and leaves the message to the checker", patience, func(ctx SpecContext) {
+		asked := make(chan string, 1000)
+		check := func(_ context.Context, m *producer.Message) (producer.Decision, error) {
+			asked <- m.ID
+			return producer.Commit, nil
+		}
+		p := through(ctx, admin.Transaction, producer.WithGroup(s.topic), producer.WithTransactionChecker(check, s.topic))
+		m := s.order(0)
+		tx := must(p.SendInTransaction(ctx, m, decide(producer.Commit)))
+		Eventually(ctx, asked).Should(Receive(Equal(tx.ID)))
+		s.expectSettled(ctx, receipt{m, tx.Result})
+
+		s.target.NameServers = []string{s.cluster.Proxy().Addr()}
+		java := s.officialProducer(ctx, peer.Java5, unique("java"))
+		half := must(java.SendInTransaction(ctx, peer.Message{Topic: s.topic, Body: m.Body}, peer.Commit))
+		Eventually(ctx, java.Checked).Should(ContainElement(HaveField("ID", half.ID)))
 	})
 })

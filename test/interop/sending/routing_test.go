@@ -76,7 +76,7 @@ var _ = onOpen("a route", func(s *stage) {
 })
 
 var _ = on(setup{version: rocketmq.V5}, "a broker that shuts down gracefully", func(s *stage) {
-	It("says GO_AWAY, and no send fails or is duplicated", SpecTimeout(3*time.Minute), func(ctx SpecContext) {
+	It("says GO_AWAY, and no send fails or is duplicated", patience, func(ctx SpecContext) {
 		var toldToGo atomic.Bool
 		p := s.producer(producer.WithHooks(producer.Hooks{AfterAttempt: func(e producer.AttemptEvent) {
 			if brokerCode(e.Err) == goAway {

@@ -24,8 +24,10 @@ func TestSending(t *testing.T) {
 	RunSpecs(t, "Sending to real RocketMQ", Label("interop"))
 }
 
+// These bound nodes and not specs, so that the start of a cluster does not count against the spec
+// that needs it first.
 const (
-	patience = SpecTimeout(2 * time.Minute)
+	patience = NodeTimeout(2 * time.Minute)
 	// startPatience allows for Maven's first download.
 	startPatience = NodeTimeout(10 * time.Minute)
 )
@@ -34,7 +36,7 @@ const (
 var (
 	checkout = rocketmq.Account{
 		AccessKey: "checkout", SecretKey: "checkout-secret",
-		Topics: map[string]rocketmq.Right{"payroll": rocketmq.Subscribe},
+		Topics: map[string]rocketmq.Right{"payroll": rocketmq.Deny},
 	}
 	auditor = rocketmq.Account{AccessKey: "auditor", SecretKey: "auditor-secret", OtherTopics: rocketmq.Subscribe}
 )

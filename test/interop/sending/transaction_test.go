@@ -32,9 +32,11 @@ var _ = onOpen("a transactional message", func(s *stage) {
 		transact(ctx, p, abandoned, producer.Unknown)
 		Eventually(ctx, checks).Should(Receive())
 		sent := transact(ctx, p, paid, producer.Unknown)
-		Eventually(ctx, checks).Should(Receive(Equal(&producer.Message{
-			Topic: paid.Topic, Body: paid.Body, Tag: paid.Tag, Keys: paid.Keys, Flag: paid.Flag, Properties: paid.Properties, ID: sent.result.ID,
-		})))
+		var seen *producer.Message
+		Eventually(ctx, checks).Should(Receive(&seen, HaveField("ID", sent.result.ID)))
+		Expect(seen).To(And(
+			HaveField("Topic", paid.Topic), HaveField("Tag", paid.Tag), HaveField("Keys", paid.Keys),
+			HaveField("Properties", paid.Properties), HaveField("Body", WithTransform(digest, Equal(digest(paid.Body))))))
 		s.expectSettled(ctx, sent)
 	})
 
@@ -75,11 +77,11 @@ var _ = onOpen("a transactional message", func(s *stage) {
 
 	It("is settled for the Java producer that left it open", patience, func(ctx SpecContext) {
 		java := s.officialProducer(ctx, s.java(), s.topic)
-		half := must(java.SendInTransaction(ctx, peer.Message{Topic: s.topic, Body: []byte("A-17")}, peer.Unknown))
+		half := must(java.SendInTransaction(ctx, peer.Message{Topic: s.topic, Body: []byte("A-17"), Flag: 7}, peer.Unknown))
 		Expect(java.Close()).To(Succeed())
 
 		s.producer(producer.WithGroup(s.topic), producer.WithTransactionChecker(commitAll, s.topic))
-		Eventually(ctx, s.stored).Should(ContainElement(HaveField("ID", half.ID)))
+		Eventually(ctx, s.stored).Should(ContainElement(And(HaveField("ID", half.ID), HaveField("Flag", BeZero()))))
 	})
 })
 
@@ -117,6 +119,7 @@ func (s *stage) expectCommitAndRollback(ctx context.Context, p *producer.Produce
 // broker asks again when an answer takes over a second, and delivers once for each commit.
 func (s *stage) expectSettled(ctx context.Context, sent receipt) {
 	GinkgoHelper()
+	sent.message.Flag = 0 // A broker loses the flag of a message that it asks about.
 	for _, kind := range s.consumers() {
 		received := s.read(ctx, kind, 1)
 		Expect(received).To(HaveEach(HaveField("ID", sent.result.ID)))

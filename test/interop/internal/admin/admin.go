@@ -56,6 +56,7 @@ const (
 	FIFO        TopicType = "FIFO"
 	Delay       TopicType = "DELAY"
 	Transaction TopicType = "TRANSACTION"
+	Priority    TopicType = "PRIORITY"
 )
 
 const (

@@ -82,6 +82,13 @@ func (c *Cluster) brokerSettings(s *Server) settings {
 		"waitTimeMillsInSendQueue":    "10000",
 		"osPageCacheBusyTimeOutMills": "10000",
 
+		// An idle 5.x broker would otherwise keep a core busy: it scans its whole timer wheel every
+		// second, and spins once a decision is older than the batch interval. A batch size of 1
+		// still records each decision at once.
+		"timerFlushIntervalMs":       "3600000",
+		"transactionOpBatchInterval": "86400000",
+		"transactionOpMsgMaxSize":    "1",
+
 		"traceTopicEnable":         strconv.FormatBool(c.config.Trace),
 		"recallMessageEnable":      strconv.FormatBool(c.config.Recall),
 		"enableShutdownGracefully": strconv.FormatBool(c.config.GracefulShutdown),
@@ -90,7 +97,6 @@ func (c *Cluster) brokerSettings(s *Server) settings {
 	if c.config.FastTransactionChecks {
 		conf["transactionTimeOut"] = "1000"
 		conf["transactionCheckInterval"] = "1000"
-		conf["transactionOpBatchInterval"] = "100" // or 5.x asks again about what is decided
 		conf["transactionCheckMax"] = "120"
 	}
 	return conf
@@ -108,6 +114,8 @@ func (c *Cluster) setUpProxy(s *Server) error {
 		"remotingAccessAddr":  loopback,
 		"remotingListenPort":  strconv.Itoa(s.ports.main()),
 		"grpcServerPort":      strconv.Itoa(s.ports.secondary()),
+
+		"transactionHeartbeatPeriodSecond": "1", // Checks come only after a heartbeat, by default 20 s away.
 	})
 	if err != nil {
 		return err
