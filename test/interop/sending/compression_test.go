@@ -34,7 +34,8 @@ var _ = onOpen("compression", func(s *stage) {
 		s.expectRead(ctx, mixed(ctx)...)
 		for _, m := range must(s.stored(ctx)) {
 			serial := must(strconv.Atoi(m.Properties["serial"]))
-			Expect(m.SysFlag&compressedBit != 0).To(Equal(serial%3 == 0), "whether message %d is compressed", serial)
+			compressed := m.SysFlag&compressedBit != 0
+			Expect(compressed).To(Equal(serial%3 == 0), "whether message %d is compressed", serial)
 		}
 	})
 

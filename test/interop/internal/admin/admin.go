@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -109,7 +110,7 @@ func (c Client) AwaitHost(ctx context.Context, topic string, match func(Host) bo
 		}
 		select {
 		case <-ctx.Done():
-			return fmt.Errorf("wait for the route of %s (last: %v, %v): %w", topic, hosts, err, ctx.Err())
+			return fmt.Errorf("wait for the route of %s (last: %v): %w", topic, hosts, errors.Join(ctx.Err(), err))
 		case <-time.After(10 * time.Millisecond):
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,7 +15,7 @@ import (
 	"github.com/liftoff/liftoff/test/interop/internal/admin"
 )
 
-func (goClient) ReadAll(ctx context.Context, target Target, topic string) ([]Received, error) {
+func (goClient) ReadAll(ctx context.Context, target Target, topic string) (all []Received, err error) {
 	if err := target.validate(); err != nil {
 		return nil, err
 	}
@@ -34,9 +35,8 @@ func (goClient) ReadAll(ctx context.Context, target Target, topic string) ([]Rec
 	if err := reader.Start(); err != nil {
 		return nil, err
 	}
-	defer reader.Shutdown()
+	defer func() { err = errors.Join(err, reader.Shutdown()) }()
 
-	var all []Received
 	for _, queue := range slices.SortedFunc(maps.Keys(ends), compareQueues) {
 		source := &primitive.MessageQueue{Topic: topic, BrokerName: queue.Broker, QueueId: queue.ID}
 		for offset := int64(0); offset < ends[queue]; {

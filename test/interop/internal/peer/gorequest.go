@@ -2,6 +2,7 @@ package peer
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 // Request uses a new producer each time. A reply reaches only a client that has sent a heartbeat,
 // and this one sends its first a second after its start, to the brokers that it knows by then,
 // and its next half a minute later.
-func (p *goProducer) Request(ctx context.Context, m Message, timeout time.Duration) (Message, error) {
+func (p *goProducer) Request(ctx context.Context, m Message, timeout time.Duration) (_ Message, err error) {
 	selector := &gatedSelector{QueueSelector: producer.NewHashQueueSelector()}
 	requester, err := rocketmq.NewProducer(append(producerOptions(p.target, "peer-requester"), producer.WithQueueSelector(selector))...)
 	if err != nil {
@@ -22,7 +23,7 @@ func (p *goProducer) Request(ctx context.Context, m Message, timeout time.Durati
 	if err := requester.Start(); err != nil {
 		return Message{}, err
 	}
-	defer requester.Shutdown()
+	defer func() { err = errors.Join(err, requester.Shutdown()) }()
 
 	_ = requester.SendOneWay(ctx, toGoMessage(m)) // It finds the brokers, and then fails unsent.
 	select {
