@@ -29,8 +29,9 @@ var _ = DescribeTableSubtree("Against a cluster with accounts, the command", Ord
 		var err error
 		identity, err = rocketmq.SelfSigned()
 		Expect(err).NotTo(HaveOccurred())
-		account := rocketmq.Account{AccessKey: "checkout", SecretKey: "checkout-secret", Topics: map[string]rocketmq.Right{"payroll": rocketmq.Publish}}
-		cluster = startCluster(ctx, rocketmq.Config{Version: version, Brokers: 1, TLS: identity, Accounts: []rocketmq.Account{account}})
+		account := rocketmq.Account{AccessKey: "checkout", SecretKey: "checkout-secret"}
+		publisher := rocketmq.Account{AccessKey: "publisher", SecretKey: "publisher-secret", OtherTopics: rocketmq.Publish}
+		cluster = startCluster(ctx, rocketmq.Config{Version: version, Brokers: 1, TLS: identity, Accounts: []rocketmq.Account{account, publisher}})
 		sh = shell{"NAMESRV_ADDR=" + cluster.NameServer().Addr(), "ROCKETMQ_ACCESS_KEY=" + account.AccessKey, "ROCKETMQ_SECRET_KEY=" + account.SecretKey}
 		target = peer.Target{NameServers: cluster.NameServers(), AccessKey: rocketmq.AdminAccessKey, SecretKey: rocketmq.AdminSecretKey}
 		official, err = peer.Start(ctx, peer.Go)
@@ -117,11 +118,11 @@ var _ = DescribeTableSubtree("Against a cluster with accounts, the command", Ord
 	})
 
 	It("moves no offset of the group that it names", patience, func(ctx SpecContext) {
-		create(ctx, "audit")
+		Expect(cluster.CreateTopic(ctx, "audit", 1)).To(Succeed()) // an empty queue has no offset to ask for
 		sh.pipe(ctx, strings.Repeat("x\n", 100), "send", "audit")
 		awaitCount(ctx, "audit", 100)
 		Expect(sh.run(ctx, "tail", "audit", "--group=billing")).To(Equal(strings.Repeat("x\n", 100)))
-		Expect(cluster.Admin().GroupOffsets(ctx, "audit", "billing")).To(And(HaveLen(2), HaveEach(BeZero())))
+		Expect(cluster.Admin().GroupOffsets(ctx, "audit", "billing")).To(ConsistOf(BeZero()))
 	})
 
 	It("shows a route with its permissions", patience, func(ctx SpecContext) {
@@ -150,11 +151,12 @@ var _ = DescribeTableSubtree("Against a cluster with accounts, the command", Ord
 
 	It("points to the credentials when they are missing, wrong or lack a right", patience, func(ctx SpecContext) {
 		create(ctx, "payroll")
-		sh.run(ctx, "send", "payroll", "secret")
+		publisher := shell{sh[0], "ROCKETMQ_ACCESS_KEY=publisher", "ROCKETMQ_SECRET_KEY=publisher-secret"}
+		publisher.run(ctx, "send", "payroll", "secret")
 		awaitCount(ctx, "payroll", 1)
-		sh.run(ctx, "route", "payroll")
+		publisher.run(ctx, "route", "payroll")
 		advice := ContainSubstring("ROCKETMQ_ACCESS_KEY")
-		Expect(sh.fail(ctx, "tail", "payroll", "--follow")).To(advice)
+		Expect(publisher.fail(ctx, "tail", "payroll")).To(advice)
 		for _, stranger := range []shell{sh[:1], {sh[0], sh[1], "ROCKETMQ_SECRET_KEY=mistyped"}} {
 			Expect(stranger.fail(ctx, "send", "payroll", "A-17")).To(advice)
 			Expect(stranger.fail(ctx, "tail", "payroll")).To(advice)
