@@ -1,8 +1,8 @@
 package broker
 
-// This file stores batches. Their entries stay in the frame that brought them,
-// unparsed. Unlike a real broker, it refuses an entry whose properties overflow,
-// where that one corrupts its log, and it ignores a timer in a batch's header.
+// This file stores batches. Their entries stay in one buffer, unparsed. Unlike a
+// real broker, it refuses an entry whose properties overflow, where that one
+// corrupts its log, and it ignores a timer in a batch's header.
 
 import (
 	"errors"

@@ -4,6 +4,7 @@ package broker
 // sends of one connection in their order, and is never busy by itself.
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -66,7 +67,8 @@ func (s *Server) draftOf(r *host.Request, header protocol.SendRequest) (*draft, 
 		StoreHost:      s.storeHost(),
 		ReconsumeTimes: header.ReconsumeTimes,
 	}
-	return &draft{Header: envelope, flag: header.Flag, body: r.Body, properties: protocol.ParseProperties(header.Properties)}, nil
+	body := bytes.Clone(r.Body) // or the store would hold the whole frame, and count only this part
+	return &draft{Header: envelope, flag: header.Flag, body: body, properties: protocol.ParseProperties(header.Properties)}, nil
 }
 
 func (s *Server) acceptSingle(d *draft, header protocol.SendRequest, limit int) (protocol.SendResponse, error) {

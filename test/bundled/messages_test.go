@@ -1,0 +1,101 @@
+package bundled_test
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/liftoff/liftoff/embedded"
+	"github.com/liftoff/liftoff/producer"
+)
+
+var _ = Describe("A cluster's messages", func() {
+	var (
+		cluster *embedded.Cluster
+		p       *producer.Producer
+	)
+	BeforeEach(func() {
+		cluster = start(embedded.WithBrokers(2))
+		p = connect(cluster.NameServers(), producer.WithGroup("checkout"))
+	})
+
+	It("are what was sent, where it was acknowledged", inTime, func(ctx SpecContext) {
+		result := send(ctx, p, &producer.Message{
+			Topic: "orders", Body: []byte("A-17"), Tag: "paid", Keys: []string{"a", "b"}, Flag: 7,
+			Properties: map[string]string{"city": "Zürich"},
+		})
+		Expect(cluster.Messages("orders")).To(ConsistOf(And(
+			withBody("A-17"), HaveField("Topic", "orders"), HaveField("Tag", "paid"), HaveField("Keys", []string{"a", "b"}),
+			HaveField("Flag", int32(7)), HaveField("Properties", HaveKeyWithValue("city", "Zürich")),
+			HaveField("ID", result.ID), HaveField("OffsetID", result.OffsetID), HaveField("Broker", result.Queue.Broker),
+			HaveField("QueueID", result.Queue.ID), HaveField("Offset", result.Offset), HaveField("Compressed", false))))
+	})
+
+	It("come in the order stored, over all brokers", inTime, func(ctx SpecContext) {
+		for _, body := range []string{"1", "2", "3", "4"} {
+			send(ctx, p, order(body))
+		}
+		Expect(cluster.Messages("orders")).To(HaveExactElements(withBody("1"), withBody("2"), withBody("3"), withBody("4")))
+		Expect(cluster.Messages("orders")).To(ContainElements(HaveField("Broker", "broker-a"), HaveField("Broker", "broker-b")))
+	})
+
+	It("are copies", inTime, func(ctx SpecContext) {
+		send(ctx, p, order("original"))
+		m := cluster.Messages("orders")[0]
+		copy(m.Body, "scribble")
+		m.Properties["scribble"] = "yes"
+		Expect(cluster.Messages("orders")).To(ConsistOf(And(withBody("original"), HaveField("Properties", Not(HaveKey("scribble"))))))
+	})
+
+	DescribeTable("are decompressed", func(ctx SpecContext, codec producer.Codec) {
+		body := strings.Repeat("order ", 1000)
+		send(ctx, connect(cluster.NameServers(), producer.WithCompression(codec, 1)), order(body))
+		Expect(cluster.Messages("orders")).To(ConsistOf(And(withBody(body), HaveField("Compressed", true))))
+	},
+		Entry("from zlib", inTime, producer.Zlib),
+		Entry("from LZ4", inTime, producer.LZ4),
+		Entry("from Zstandard", inTime, producer.Zstd),
+	)
+
+	It("leave out a delayed one until the clock gets there", inTime, func(ctx SpecContext) {
+		byLevel, byTimer := order("in two hours"), order("tomorrow")
+		byLevel.DelayLevel, byTimer.DeliverAt = 18, cluster.Now().Add(24*time.Hour)
+		send(ctx, p, byTimer)
+		send(ctx, p, byLevel)
+
+		cluster.Advance(time.Hour)
+		Expect(cluster.MessageCount("orders")).To(BeZero())
+		cluster.Advance(time.Hour)
+		Expect(cluster.Messages("orders")).To(HaveExactElements(withBody("in two hours")))
+		cluster.Advance(22*time.Hour + time.Second)
+		Expect(cluster.Messages("orders")).To(HaveExactElements(withBody("in two hours"), withBody("tomorrow")))
+	})
+
+	It("leave out a half message until it is committed", inTime, func(ctx SpecContext) {
+		Expect(p.SendInTransaction(ctx, order("paid"), func(context.Context, producer.Result) (producer.Decision, error) {
+			Expect(cluster.Messages("orders")).To(BeEmpty())
+			return producer.Commit, nil
+		})).Error().NotTo(HaveOccurred())
+		Expect(cluster.WaitMessages(ctx, "orders", 1)).To(ConsistOf(withBody("paid")))
+	})
+
+	It("can be waited for", inTime, func(ctx SpecContext) {
+		soon := order("soon")
+		soon.DeliverAt = cluster.Now().Add(50 * time.Millisecond)
+		send(ctx, p, soon)
+		Expect(p.SendOneway(ctx, order("oneway"))).To(Succeed())
+		Expect(cluster.WaitMessages(ctx, "orders", 2)).To(ConsistOf(withBody("soon"), withBody("oneway")))
+	})
+
+	It("are counted in the error of a wait that fails", inTime, func(ctx SpecContext) {
+		send(ctx, p, order("only"))
+		brief, cancel := context.WithTimeout(ctx, 10*time.Millisecond)
+		defer cancel()
+		messages, err := cluster.WaitMessages(brief, "orders", 3)
+		Expect(messages).To(ConsistOf(withBody("only")))
+		Expect(err).To(And(MatchError(context.DeadlineExceeded), MatchError(ContainSubstring(`1 of 3 messages came to topic "orders"`))))
+	})
+})
