@@ -64,11 +64,7 @@ func (s *stage) describeConsumer() {
 		rounds := 0
 		sharesOfARound := func(ctx context.Context) []int {
 			rounds++
-			round := numbered(fmt.Sprint(rounds, "/"), queues)
-			for i := range round {
-				round[i].ShardingKey = fmt.Sprint(i) // which every client's hash spreads evenly
-			}
-			send(ctx, round...)
+			round := send(ctx, spread(fmt.Sprint(rounds, "/"), queues)...)
 			Eventually(ctx, func() []peer.Received { return slices.Concat(first.Received(), second.Received()) }).
 				Should(ContainElements(copiesOf(round)))
 			return []int{queuesRead(first, round), queuesRead(second, round)}
@@ -80,15 +76,17 @@ func (s *stage) describeConsumer() {
 	})
 
 	It("goes on from its saved offsets after a restart", patience, func(ctx SpecContext) {
-		before := send(ctx, numbered("before", 2*queues)...)
+		before := send(ctx, spread("before", queues)...)
 		consumer, leave := s.consumer(ctx, peer.ConsumerConfig{})
 		Eventually(ctx, consumer.Received).Should(ConsistOf(copiesOf(before)))
-		ends, err := s.admin().MaxOffsets(ctx, topic)
-		Expect(err).NotTo(HaveOccurred())
-		Eventually(ctx, s.admin().GroupOffsets).WithArguments(topic, s.group).Should(Equal(ends))
+		if s.kind == peer.Go { // whose shutdown does not wait for its listeners
+			ends, err := s.admin().MaxOffsets(ctx, topic)
+			Expect(err).NotTo(HaveOccurred())
+			Eventually(ctx, s.admin().GroupOffsets).WithArguments(topic, s.group).Should(Equal(ends))
+		}
 		leave()
 
-		after := send(ctx, numbered("after", 2*queues)...)
+		after := send(ctx, spread("after", queues)...)
 		consumer, _ = s.consumer(ctx, peer.ConsumerConfig{})
 		Eventually(ctx, consumer.Received).Should(ContainElements(copiesOf(after)))
 		Expect(consumer.Received()).To(HaveLen(len(after)))
@@ -112,6 +110,15 @@ func (s *stage) describeConsumer() {
 		Entry("by push", patience, peer.Push),
 		Entry("in order", patience, peer.Ordered),
 	)
+}
+
+// spread returns a message for each queue.
+func spread(prefix string, queues int) []peer.Message {
+	messages := numbered(prefix, queues)
+	for i := range messages {
+		messages[i].ShardingKey = fmt.Sprint(i) // which every client's hash tells apart
+	}
+	return messages
 }
 
 // queuesRead returns from how many queues a consumer got any of the messages.
