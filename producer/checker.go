@@ -2,6 +2,7 @@ package producer
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -24,6 +25,7 @@ type checker struct {
 	producer *Producer
 	backlog  chan *remoting.Request // nil without the user's func
 	bytes    *semaphore.Weighted
+	warning  sync.Once
 }
 
 func newChecker(p *Producer) *checker {
@@ -40,6 +42,16 @@ func (c *checker) start() {
 	}
 	for range checkWorkers {
 		c.producer.helpers.Go(c.work)
+	}
+}
+
+// warnIfAbsent follows a transaction that only a check can settle.
+func (c *checker) warnIfAbsent() {
+	if c.backlog == nil {
+		c.warning.Do(func() {
+			fields := logrus.Fields{"group": c.producer.config.group}
+			c.producer.observer.log(logrus.WarnLevel, "behind a proxy, commits are lost unless the group has a transaction checker", fields, nil)
+		})
 	}
 }
 

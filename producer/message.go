@@ -56,7 +56,8 @@ type Message struct {
 	// DeliverAt holds the message back until that time on the broker's clock. It
 	// needs RocketMQ 5, and the send fails with [ErrUnsupported] on older brokers.
 	DeliverAt time.Time
-	// Flag is passed to consumers untouched.
+	// Flag is passed to consumers untouched, except that a broker zeroes it in a
+	// transactional message that it had to ask about.
 	Flag int32
 	// ID identifies the message and all its copies. Empty means a new one. An
 	// outbox gives its own, without spaces, so that a resend keeps it.

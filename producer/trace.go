@@ -27,8 +27,9 @@ type tracer struct {
 	topic    string
 	group    string // the traced producer's
 	sender   *Producer
-	observer *observer   // the traced producer's
-	losing   atomic.Bool // since the latest trace message that was stored
+	observer *observer              // the traced producer's
+	losing   atomic.Bool            // since the latest trace message that was stored
+	region   atomic.Pointer[string] // that a broker gave last
 	records  chan traceRecord
 	stop     chan struct{}
 	stopped  chan struct{}
@@ -61,8 +62,19 @@ func newTracer(traced *config, o *observer) *tracer {
 		stop:     make(chan struct{}),
 		stopped:  make(chan struct{}),
 	}
+	region := protocol.DefaultRegion
+	t.region.Store(&region)
 	go t.run()
 	return t
+}
+
+// appendRegion appends the property without which a Java consumer does not trace a
+// message. A 5.x broker adds it to single sends, and not to the entries of a batch.
+func (t *tracer) appendRegion(properties []byte) []byte {
+	if t == nil {
+		return properties
+	}
+	return protocol.AppendProperty(properties, protocol.PropRegion, *t.region.Load())
 }
 
 // note keeps in v what a record of m will need once it is stored.
@@ -92,6 +104,10 @@ func (t *tracer) note(v *envelope, m *Message, id string, bodySize int) {
 func (t *tracer) stored(v *envelope, o *outcome, now time.Time) {
 	if !o.receipt.TraceOn {
 		return
+	}
+	if o.receipt.Region != *t.region.Load() && checkText(o.receipt.Region) == nil {
+		region := strings.Clone(o.receipt.Region)
+		t.region.Store(&region)
 	}
 	offsetIDs := o.result.OffsetID
 	if v.class.shape == wholeBatch {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -56,13 +57,15 @@ type TxResult struct {
 	// Decision is what the broker was told.
 	Decision Decision
 	// Confirmed is true if the broker acknowledged the decision. If not, the
-	// message's fate is with the group's [WithTransactionChecker].
+	// message's fate is with the group's [WithTransactionChecker]. It is never true
+	// behind a 5.x proxy, which acknowledges decisions and drops them.
 	Confirmed bool
 }
 
 // SendInTransaction stores m as a half message, which consumers do not see, then
 // runs local, and tells the broker its decision even if ctx has ended. A decision
-// that is lost on the way is no error, since the broker will ask.
+// that is lost on the way is no error, since the broker will ask. Behind a 5.x proxy
+// it always has to, so there the group must have a [WithTransactionChecker].
 //
 // If the half message fails, local is not run and the error is a [*SendError];
 // one that is [ErrNotDurable] is rolled back. An error from local is returned as
@@ -99,7 +102,10 @@ func (p *Producer) SendInTransaction(ctx context.Context, m *Message, local func
 	if tx.Decision == Commit && err != nil || tx.Decision.onWire() == 0 {
 		tx.Decision = Unknown
 	}
-	tx.Confirmed = p.decide(context.WithoutCancel(ctx), half, tx.Decision)
+	tx.Confirmed = p.decide(context.WithoutCancel(ctx), half, tx.Decision) && !half.proxied
+	if half.proxied {
+		p.checker.warnIfAbsent()
+	}
 	return tx, err
 }
 
@@ -109,10 +115,12 @@ type halfMessage struct {
 	header protocol.EndTransactionRequest
 	trace  protocol.EndTransactionTrace
 	err    error // why it cannot be ended
+	// proxied is true if another server than broker stored it.
+	proxied bool
 }
 
 func (p *Producer) halfMessage(m *Message, result Result, stored *receipt) *halfMessage {
-	_, logOffset, err := protocol.ParseOffsetID(result.OffsetID)
+	storeHost, logOffset, err := protocol.ParseOffsetID(result.OffsetID)
 	return &halfMessage{
 		broker: stored.endpoint,
 		header: protocol.EndTransactionRequest{
@@ -124,6 +132,8 @@ func (p *Producer) halfMessage(m *Message, result Result, stored *receipt) *half
 		},
 		trace: endTrace(m, stored.Region),
 		err:   err,
+		// Only ports compare: a route may name a host, and an id holds its address.
+		proxied: err == nil && !strings.HasSuffix(stored.endpoint.Addr, ":"+strconv.Itoa(int(storeHost.Port()))),
 	}
 }
 

@@ -8,6 +8,9 @@ import (
 // TraceGroup starts the name of a group that sends traces.
 const TraceGroup = "_INNER_TRACE_PRODUCER"
 
+// DefaultRegion is the region of a broker that is given none.
+const DefaultRegion = "DefaultRegion"
+
 // TraceType is the kind of message that a trace record is about.
 type TraceType int
 

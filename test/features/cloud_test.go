@@ -8,6 +8,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/sirupsen/logrus"
+	logtest "github.com/sirupsen/logrus/hooks/test"
 
 	"github.com/liftoff/liftoff/broker"
 	"github.com/liftoff/liftoff/embedded"
@@ -83,6 +85,26 @@ var _ = Describe("Behind a 5.x proxy", func() {
 		p := newProducer(cluster, proxy.option(), producer.WithFIFOTopics("ledger"))
 		Expect(p.SendBatch(ctx, []*producer.Message{entry(1), entry(2)})).To(HaveLen(2))
 		Expect(cluster.Messages("ledger")).To(HaveEach(HaveField("Properties", HaveKeyWithValue("__SHARDINGKEY", "account-7"))))
+	}, inTime)
+
+	It("no decision counts as confirmed, and the log says once that a checker is needed", func(ctx SpecContext) {
+		// A proxy's routes name the proxy, and the ids that it passes on name the broker.
+		proxy.rewrite = func(f *frame) {
+			if id := f.Fields["msgId"]; id != "" {
+				f.Fields["msgId"] = id[:8] + "00000001" + id[16:]
+			}
+		}
+		logger, logged := logtest.NewNullLogger()
+		p := newProducer(cluster, proxy.option(), producer.WithLogger(logger))
+		for range 2 {
+			Expect(p.SendInTransaction(ctx, order("a"), deciding(producer.Commit))).To(HaveField("Confirmed", false))
+		}
+		Expect(p.Close(ctx)).To(Succeed())
+		Expect(proxy.requests(codeEndTransaction)).To(HaveLen(2))
+
+		var warnings []*logrus.Entry
+		Expect(logged.AllEntries()).To(ContainElement(HaveField("Message", ContainSubstring("transaction checker")), &warnings))
+		Expect(warnings).To(HaveLen(1))
 	}, inTime)
 
 	It("another topic takes messages with a sharding key", func(ctx SpecContext) {

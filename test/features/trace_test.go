@@ -98,6 +98,17 @@ var _ = Describe("The message trace", func() {
 		Expect(p.Stats().Sent).To(BeEquivalentTo(2003))
 	}, inTime)
 
+	It("gives batched messages the brokers' region, without which consumers do not trace them", func(ctx SpecContext) {
+		wire := &relay{rewrite: func(f *frame) { f.Fields["MSG_REGION"] = "eu-1" }}
+		p := tracing(wire.option())
+		for range 2 {
+			Expect(p.SendBatch(ctx, many(2))).To(HaveLen(2))
+		}
+		batches := wire.requests(codeSendBatch)
+		Expect(strings.Count(string(batches[0].Body), "MSG_REGION\x01DefaultRegion\x02")).To(Equal(2))
+		Expect(strings.Count(string(batches[1].Body), "MSG_REGION\x01eu-1\x02")).To(Equal(2))
+	}, inTime)
+
 	It("leaves out failed and oneway sends", func(ctx SpecContext) {
 		p := tracing()
 		cluster.Broker("broker-a").Inject(broker.Answer(broker.MessageIllegal).Times(1))
