@@ -32,14 +32,14 @@ func TestCommandLine(t *testing.T) {
 
 const patience = SpecTimeout(time.Minute)
 
-var binary string
+var executable string
 
 var _ = SynchronizedBeforeSuite(func() []byte {
 	path, err := gexec.Build("github.com/liftoff/liftoff/cmd/liftoff", buildFlags...)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(gexec.CleanupBuildArtifacts)
 	return []byte(path)
-}, func(path []byte) { binary = string(path) })
+}, func(path []byte) { executable = string(path) })
 
 // shell runs the command. Its NAMESRV_ADDR always names a server of the spec's own.
 type shell struct {
@@ -62,7 +62,7 @@ func (s *shell) with(env ...string) *shell {
 }
 
 func (s *shell) command(args ...string) *exec.Cmd {
-	command := exec.Command(binary, args...)
+	command := exec.Command(executable, args...)
 	command.Env = s.env
 	return command
 }

@@ -3,6 +3,9 @@ package cli_test
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
+	"io"
+	"net"
 	"strings"
 	"time"
 
@@ -21,6 +24,20 @@ func tagged(body, tag string) producer.Message { return producer.Message{Body: [
 
 func on(broker string, queue int, body string) producer.Message {
 	return producer.Message{Body: []byte(body), Queue: &route.Queue{Broker: broker, ID: queue}}
+}
+
+// storeFalselyCompressed writes a send that no client would: a plain body marked as zlib.
+func storeFalselyCompressed(addr string) {
+	GinkgoHelper()
+	const (
+		header = `{"code":310,"opaque":1,"extFields":{"a":"g","b":"orders","c":"TBW102","d":"4","e":"0","f":"1","g":"0","h":"0"}}`
+		body   = "plain"
+	)
+	conn, err := net.Dial("tcp", addr)
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(conn.Close)
+	Expect(binary.Write(conn, binary.BigEndian, []int32{int32(4 + len(header+body)), int32(len(header))})).To(Succeed())
+	Expect(io.WriteString(conn, header+body)).Error().NotTo(HaveOccurred())
 }
 
 var _ = Describe("tail", func() {
@@ -124,6 +141,14 @@ var _ = Describe("tail", func() {
 		sh.Advance(3 * time.Hour)
 		Expect(sh.pipe(ctx, sh.run(ctx, "tail", "orders", "--json").Out, "send", "copy", "--json")).To(exit(0))
 		Expect(sh.bodies("copy")).To(ConsistOf("A-17"))
+	})
+
+	It("skips a body that does not decompress, prints the rest, and fails", patience, func(ctx SpecContext) {
+		sh := newShell()
+		storeFalselyCompressed(sh.broker().Addr())
+		Expect(sh.WaitMessages(ctx, "orders", 1)).Error().NotTo(HaveOccurred())
+		sh.store(ctx, text("A-17"))
+		Expect(sh.run(ctx, "tail", "orders")).To(And(exit(1, "Skipping broker-a/0@0", "skipped 1 message"), HaveField("Out", "A-17\n")))
 	})
 
 	It("prints what it can reach when a broker is down, and fails", patience, func(ctx SpecContext) {
