@@ -2,7 +2,7 @@ package broker
 
 // This file stores batches. Their entries stay in one buffer, unparsed. Unlike a
 // real broker, it refuses an entry whose properties overflow, where that one
-// corrupts its log, and it ignores a timer in a batch's header.
+// corrupts its log.
 
 import (
 	"errors"
@@ -21,14 +21,21 @@ func (s *Server) acceptBatch(envelope store.Header, shared map[string]string, bo
 	if s.config.version == Version4 { // so did 5.x, up to 5.3
 		b.Shared = protocol.EncodeProperties(shared)
 	}
-	var err error
+	now := s.clock.Now().UnixMilli()
+	due, err := s.timerOf(shared, now)
+	if err != nil {
+		return protocol.SendResponse{}, err
+	}
+	if due > now { // a real broker takes it, and then no longer knows its topic
+		b.Queue = store.Queue{Topic: protocol.TimerTopic}
+	}
 	if b.Entries, err = splitBatch(body, len(b.Shared)); err != nil {
 		return protocol.SendResponse{}, err
 	}
 	if err := s.putBatch(b); err != nil {
 		return protocol.SendResponse{}, err
 	}
-	receipt := receiptOf(b, b.ID)
+	receipt := receiptOf(b, envelope.ID)
 	if s.config.version == Version5 {
 		receipt.TransactionID = shared[protocol.PropID]
 	}

@@ -61,7 +61,7 @@ func Start(options ...Option) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("broker: %w", err)
 	}
-	s := &Server{config: c, log: c.log.WithField("broker", c.name), topics: newTopicTable(c), clients: newClientTable(clientTimeout)}
+	s := &Server{config: c, log: c.log.WithField("broker", c.name), topics: newTopicTable(c), clients: newClientTable()}
 	s.halves.clock, s.timers.clock = &s.clock, &s.clock
 	s.store = store.New(store.Config{Capacity: c.capacity, DropOldest: c.dropOldest, Now: s.clock.Now})
 	s.host = host.New(host.Config{

@@ -21,8 +21,6 @@ const (
 
 // clientTable knows what each connection has registered for, until it ends.
 type clientTable struct {
-	timeout time.Duration
-
 	mu      sync.Mutex // guards what follows; taken before a connection's
 	clients map[*remoting.Conn]*client
 	groups  map[string]*consumerGroup
@@ -42,8 +40,8 @@ type consumerGroup struct {
 	subscriptions map[string]protocol.Subscription // by topic
 }
 
-func newClientTable(timeout time.Duration) *clientTable {
-	return &clientTable{timeout: timeout, clients: make(map[*remoting.Conn]*client), groups: make(map[string]*consumerGroup)}
+func newClientTable() *clientTable {
+	return &clientTable{clients: make(map[*remoting.Conn]*client), groups: make(map[string]*consumerGroup)}
 }
 
 // register takes in a heartbeat. It adds to earlier ones.
@@ -56,9 +54,9 @@ func (t *clientTable) register(conn *remoting.Conn, heartbeat protocol.Heartbeat
 	}
 	c.id = heartbeat.ClientID
 	if c.expiry == nil {
-		c.expiry = time.AfterFunc(t.timeout, conn.Close)
+		c.expiry = time.AfterFunc(clientTimeout, conn.Close)
 	}
-	c.expiry.Reset(t.timeout)
+	c.expiry.Reset(clientTimeout)
 	for _, producer := range heartbeat.Producers {
 		c.producers[producer.Group] = true
 	}

@@ -42,11 +42,8 @@ func (s *Server) deliver(d *draft) (*store.Batch, error) {
 	if level := delayLevelOf(d.properties); level > 0 {
 		return s.deliverAtLevel(d, level)
 	}
-	if s.config.version == Version4 || d.properties[protocol.PropTimerOut] != "" {
-		return s.put(d)
-	}
 	now := s.clock.Now().UnixMilli()
-	switch due, err := timerOf(d.properties, now); {
+	switch due, err := s.timerOf(d.properties, now); {
 	case err != nil:
 		return nil, err
 	case due > now:
@@ -88,7 +85,10 @@ func (s *Server) deliverAt(d *draft, dueMillis int64) (*store.Batch, error) {
 }
 
 // timerOf returns when a message is due, in Unix milliseconds, or 0 without a timer.
-func timerOf(properties map[string]string, now int64) (int64, error) {
+func (s *Server) timerOf(properties map[string]string, now int64) (int64, error) {
+	if s.config.version == Version4 || properties[protocol.PropTimerOut] != "" {
+		return 0, nil
+	}
 	for _, timer := range [...]struct {
 		property     string
 		origin, unit int64

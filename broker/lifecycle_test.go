@@ -83,25 +83,25 @@ var _ = onBothTransports("A broker", func(transport broker.Option) {
 		Expect(bodies(b)()).To(HaveExactElements("welcome"))
 	})
 
-	DescribeTable("keeps its messages and offsets over a restart", func(ctx SpecContext, restart func(*broker.Server) error, moves bool) {
+	DescribeTable("keeps its messages and offsets over a restart", func(ctx SpecContext, restart func(*broker.Server) error, where func(before any) OmegaMatcher) {
 		b := register()
 		c, before := dial(ctx, b.Addr()), b.Addr()
 		Expect(c.ask(send("old"))).To(beOK())
 		Expect(c.ask(with(with(pull(1), "sysFlag", "5"), "commitOffset", "1"))).To(haveCode(protocol.PullNotFound))
 
 		Expect(restart(b)).To(Succeed())
-		Expect(b.Addr() != before).To(Equal(moves))
+		Expect(b.Addr()).To(where(before))
 		Expect(route(ctx)).To(leadTo(b.Addr()))
 		c = dial(ctx, b.Addr())
 		Expect(c.ask(send("new")).Fields.Get("queueOffset")).To(Equal("1"))
 		Expect(c.ask(&remoting.Frame{Code: protocol.QueryConsumerOffset, Fields: pull(0).Fields}).Fields.Get("offset")).To(Equal("1"))
 		Expect(bodies(b)()).To(HaveExactElements("old", "new"))
 	},
-		Entry("while running", inTime, (*broker.Server).Restart, false),
-		Entry("after a kill", inTime, func(b *broker.Server) error { b.Kill(); return b.Restart() }, false),
-		Entry("after a stop", inTime, func(b *broker.Server) error { b.Stop(); return b.Restart() }, false),
-		Entry("after a freeze", inTime, func(b *broker.Server) error { b.Freeze(); return b.Restart() }, false),
-		Entry("at a new address", inTime, func(b *broker.Server) error { return b.RestartAt("127.0.0.1:0") }, true),
+		Entry("while running", inTime, (*broker.Server).Restart, Equal),
+		Entry("after a kill", inTime, func(b *broker.Server) error { b.Kill(); return b.Restart() }, Equal),
+		Entry("after a stop", inTime, func(b *broker.Server) error { b.Stop(); return b.Restart() }, Equal),
+		Entry("after a freeze", inTime, func(b *broker.Server) error { b.Freeze(); return b.Restart() }, Equal),
+		Entry("at a new address", inTime, func(b *broker.Server) error { return b.RestartAt("127.0.0.1:0") }, func(before any) OmegaMatcher { return Not(Equal(before)) }),
 	)
 
 	It("does nothing while frozen, and catches up when thawed", inTime, func(ctx SpecContext) {

@@ -32,7 +32,7 @@ func (s *Server) queryConsumerOffset(r *host.Request) error {
 func (s *Server) updateConsumerOffset(r *host.Request) error {
 	header, err := protocol.ParseConsumerOffsetRequest(r.Frame)
 	if err != nil {
-		return err
+		return s.config.version.invalid(err.Error())
 	}
 	if s.config.version == Version5 {
 		if !s.offsets.hasGroup(header.Group) {

@@ -137,6 +137,8 @@ var offsets = []script{
 	{"that a group saves", func(s *session) {
 		query, update := s.onQueue(protocol.QueryConsumerOffset), s.onQueue(protocol.UpdateConsumerOffset)
 		s.storeTags("A", "B")
+		s.broker.ask(update.with("commitOffset", 1))
+		s.broker.must(s.pull(0)) // which creates the group
 		for _, offset := range []int{2, 1, 100, -1} {
 			s.broker.ask(update.with("commitOffset", offset))
 			s.broker.ask(query)
@@ -190,7 +192,8 @@ var locks = []script{
 			s.lock(lock, s.group, "rival", 1), s.lock(lock, s.group+"-other", "rival", 0), s.lock(lock, s.group, "rival", 99),
 			s.lock(unlock, s.group, "rival", 0), s.lock(lock, s.group, "rival", 0),
 			s.lock(unlock, s.group, "owner", 0), s.lock(lock, s.group, "rival", 0),
-			{code: lock, body: "junk"}, {code: unlock},
+			{code: lock, body: "junk"},
+			{code: unlock},
 		} {
 			s.broker.ask(r)
 		}

@@ -2,6 +2,7 @@ package conformance_test
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -13,8 +14,12 @@ import (
 
 // This file holds all that is known to differ. docs/testing.md gives the reasons.
 
-// unsupportedFields belong to replication and to topic attributes, and are left out of transcripts.
-var unsupportedFields = []string{"enableActingMaster", "masterAddr", "haServerAddr", "attributes"}
+// unsupportedFields are left out of transcripts.
+var unsupportedFields = []string{
+	"enableActingMaster", "masterAddr", "haServerAddr", // replication
+	"attributes",                                // of a topic
+	"IS_SUPPORT_HEART_BEAT_V2", "IS_SUB_CHANGE", // short heartbeats
+}
 
 // A difference is a request that the bundled servers answer with another code than some real ones.
 type difference struct {
@@ -28,17 +33,22 @@ type difference struct {
 
 var (
 	only4 = []broker.Version{broker.Version4}
+	only5 = []broker.Version{broker.Version5}
 	both  = []broker.Version{broker.Version4, broker.Version5}
 )
 
 var differences = []difference{
-	{"an unregistration with no client id", func(s *session) { s.broker.ask(s.unregistration("")) }, "SYSTEM_ERROR", only4},
-	{"a look-up with no topic", func(s *session) { s.nameServer.ask(lookUp("")) }, "SYSTEM_ERROR", only4},
+	{"an unregistration with no client id", func(s *session) { s.broker.ask(s.unregistration("")) }, "SYSTEM_ERROR", both},
+	{"a look-up with no topic", func(s *session) { s.nameServer.ask(lookUp("")) }, "SYSTEM_ERROR", both},
 	{"a group with a bad name", func(s *session) { s.broker.ask(s.pull(0).with("consumerGroup", "two words")) }, "SUBSCRIPTION_GROUP_NOT_EXIST", only4},
 	{"a nameserver's unknown code", func(s *session) { s.nameServer.askInVain(request{code: unknownCode}) }, "REQUEST_CODE_NOT_SUPPORTED", only4},
 	{"a broker's heartbeat", func(s *session) {
 		s.nameServer.askInVain(s.registration(0).withCode(protocol.BrokerHeartbeat).withBody(""))
 	}, "SUCCESS", only4},
+	{"a broker's first registration, with one topic", func(s *session) {
+		one := s.registration(0)
+		s.nameServer.ask(one.withBody(strings.ReplaceAll(one.body, "-spare", "-remote")))
+	}, "SUCCESS", only5},
 	{"a topic with over 1,024 queues", func(s *session) {
 		s.note("17: refused %t", s.broker.call(createTopic(s.topic, 1025)).Code != protocol.Success)
 	}, "refused true", both},

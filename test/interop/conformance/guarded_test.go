@@ -1,7 +1,7 @@
 package conformance_test
 
 import (
-	"strings"
+	"regexp"
 
 	"github.com/liftoff/liftoff/broker"
 	"github.com/liftoff/liftoff/internal/protocol"
@@ -30,6 +30,9 @@ func bundledAccounts() []broker.Option {
 	}
 }
 
+// denials matches the words by which a client tells a refusal of its credentials from any other.
+var denials = regexp.MustCompile(`AclException|username cannot be|is not found|check signature failed|has no permission`)
+
 // as returns a script in which a user makes a request of each kind.
 func as(name, accessKey, secret, token string) script {
 	return script{name, func(s *session) {
@@ -38,12 +41,13 @@ func as(name, accessKey, secret, token string) script {
 		user.accessKey, user.secret, user.token = accessKey, secret, token
 		for _, r := range []request{
 			s.pull(0), s.onQueue(protocol.QueryConsumerOffset), s.onQueue(protocol.UpdateConsumerOffset).with("commitOffset", 0),
-			s.onQueue(protocol.GetMaxOffset), s.producerHeartbeat("p"), s.consumerHeartbeat("c", "*", 1),
+			s.onQueue(protocol.GetMaxOffset), s.onQueue(protocol.GetMinOffset), s.onQueue(protocol.SearchOffset).with("timestamp", bornAt),
+			s.producerHeartbeat("p"), s.consumerHeartbeat("c", "*", 1),
 			s.message("short"), longNames(protocol.SendMessage, s.message("long")), s.batch(entry("one")),
 			s.batch(entry("two")).withCode(protocol.SendMessageV2), s.decision(protocol.FlagCommit, half), s.recall("junk"),
 			createTopic(s.topic+"-new", 1), request{code: protocol.DeleteTopicInBroker}.with("topic", s.topic+"-new"),
 		} {
-			s.note("  the remark names the ACL: %t", strings.Contains(user.ask(r).Remark, "AclException"))
+			s.note("  the remark says %q", denials.FindString(user.ask(r).Remark))
 		}
 		s.consumeNow()
 	}}
@@ -56,6 +60,12 @@ var guarded = []script{
 	as("of a publisher", publisher, secret, ""),
 	as("of a publisher with a security token", publisher, secret, "token"),
 	as("of a subscriber", subscriber, secret, ""),
+	// Here, where no other script needs the timer that this one may jam.
+	sending("for a batch with a timer in its header", func(s *session) []request {
+		return each([]string{"soon", "3600"}, func(seconds string) request {
+			return s.batch(entry("one"), entry("two")).with("i", encode("TIMER_DELAY_SEC", seconds))
+		})
+	}),
 	{"for a topic that does not exist", func(s *session) {
 		s.nameServer.ask(lookUp(protocol.DefaultTopic))
 		s.broker.ask(s.message("first").with("b", s.topic+"-new"))
