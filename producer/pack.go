@@ -72,7 +72,7 @@ func (p *Producer) pack(ctx context.Context, v *envelope, m *Message, extra []by
 
 // properties appends m's own and those that the BeforeSend hooks add.
 func (p *Producer) properties(ctx context.Context, dst []byte, m *Message, id string, mode Mode) ([]byte, *watch, error) {
-	dst = p.config.appendProperties(dst, m, id)
+	dst = p.tracer.appendRegion(p.config.appendProperties(dst, m, id))
 	if !p.observer.watchesSends {
 		return dst, nil, nil
 	}
