@@ -3,27 +3,21 @@ package producer
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 )
 
 // room bounds what a producer holds. Those who wait are served in turn, so a
-// large message is not starved by small ones.
+// large message is not starved by small ones. One lock covers all three bounds:
+// a semaphore for each took a sixth of a sender's time.
 type room struct {
-	messages, bytes       *semaphore.Weighted
-	maxMessages, maxBytes int64
-	// callbacks is apart so that slow ones hold up SendAsync and nothing else.
-	callbacks *semaphore.Weighted
-}
+	size space
 
-func newRoom(c *config) *room {
-	messages, bytes := int64(c.bufferMessages), int64(c.bufferBytes)
-	return &room{
-		messages: semaphore.NewWeighted(messages), maxMessages: messages,
-		bytes: semaphore.NewWeighted(bytes), maxBytes: bytes,
-		callbacks: semaphore.NewWeighted(messages),
-	}
+	mu   sync.Mutex // guards what follows
+	left space
+	// A sender waits for its callback's place first, and in a line apart, so that
+	// slow callbacks hold up SendAsync and nothing else.
+	forCallback, forBuffer list[waiter]
 }
 
 // space is an amount of room.
@@ -31,54 +25,112 @@ type space struct {
 	callbacks, messages, bytes int64
 }
 
+type waiter struct {
+	space
+	turn     node[waiter]
+	admitted chan struct{}
+}
+
+func newRoom(c *config) *room {
+	size := space{callbacks: int64(c.bufferMessages), messages: int64(c.bufferMessages), bytes: int64(c.bufferBytes)}
+	return &room{size: size, left: size}
+}
+
 // spaceFor gives an envelope that is larger than the room all of it.
 func (r *room) spaceFor(v *envelope) space {
-	s := space{messages: min(int64(v.messages), r.maxMessages), bytes: min(int64(len(v.data)), r.maxBytes)}
+	s := space{messages: min(int64(v.messages), r.size.messages), bytes: min(int64(len(v.data)), r.size.bytes)}
 	if v.wantsCallback() {
 		s.callbacks = 1
 	}
 	return s
 }
 
-// take takes all of s or none. acquire says how to get each part.
-func (r *room) take(s space, acquire func(*semaphore.Weighted, int64) bool) bool {
-	switch {
-	case s.callbacks > 0 && !acquire(r.callbacks, s.callbacks):
-	case !acquire(r.messages, s.messages):
-		r.free(space{callbacks: s.callbacks})
-	case !acquire(r.bytes, s.bytes):
-		r.free(space{callbacks: s.callbacks, messages: s.messages})
-	default:
-		return true
-	}
-	return false
+func (s space) plus(t space) space {
+	return space{s.callbacks + t.callbacks, s.messages + t.messages, s.bytes + t.bytes}
 }
 
-func (r *room) tryTake(s space) bool { return r.take(s, (*semaphore.Weighted).TryAcquire) }
+func (s space) minus(t space) space { return s.plus(space{-t.callbacks, -t.messages, -t.bytes}) }
+
+func (s space) buffer() space { return space{messages: s.messages, bytes: s.bytes} }
+
+func (s space) covers(t space) bool {
+	return s.callbacks >= t.callbacks && s.messages >= t.messages && s.bytes >= t.bytes
+}
+
+// tryTake takes all of s or none.
+func (r *room) tryTake(s space) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.forBuffer.len > 0 || !r.left.covers(s) {
+		return false
+	}
+	r.left = r.left.minus(s)
+	return true
+}
 
 // await takes s, unless ctx, closing or the patience ends first.
 func (r *room) await(ctx, closing context.Context, s space, patience time.Duration) error {
-	wait, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	defer context.AfterFunc(closing, cancel)()
-	switch {
-	case r.take(s, func(part *semaphore.Weighted, n int64) bool { return part.Acquire(wait, n) == nil }):
+	w := r.join(s)
+	select {
+	case <-w.admitted:
 		return nil
-	case closing.Err() != nil:
-		return ErrClosed
-	default:
-		return fmt.Errorf("%w: %w", ErrBufferFull, wait.Err())
+	case <-closing.Done():
+	case <-ctx.Done():
 	}
+	r.withdraw(w)
+	if closing.Err() != nil {
+		return ErrClosed
+	}
+	return fmt.Errorf("%w: %w", ErrBufferFull, ctx.Err())
+}
+
+func (r *room) join(s space) *waiter {
+	w := &waiter{space: s, admitted: make(chan struct{})}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if s.callbacks > 0 {
+		r.forCallback.pushBack(&w.turn, w)
+	} else {
+		r.forBuffer.pushBack(&w.turn, w)
+	}
+	r.admit()
+	return w
+}
+
+// withdraw takes w out of its line, and takes back what it has been given.
+func (r *room) withdraw(w *waiter) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch w.turn.list {
+	case &r.forCallback:
+	case &r.forBuffer:
+		r.left.callbacks += w.callbacks
+	default:
+		r.left = r.left.plus(w.space)
+	}
+	w.turn.leave()
+	r.admit()
 }
 
 func (r *room) free(s space) {
-	if s.callbacks > 0 {
-		r.callbacks.Release(s.callbacks)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.left = r.left.plus(s)
+	r.admit()
+}
+
+// admit moves both lines on, as far as the room allows.
+func (r *room) admit() {
+	for w := r.forCallback.first(); w != nil && r.left.callbacks >= w.callbacks; w = r.forCallback.first() {
+		r.left.callbacks -= w.callbacks
+		w.turn.leave()
+		r.forBuffer.pushBack(&w.turn, w)
 	}
-	if s.messages > 0 {
-		r.messages.Release(s.messages)
-	}
-	if s.bytes > 0 {
-		r.bytes.Release(s.bytes)
+	for w := r.forBuffer.first(); w != nil && r.left.covers(w.buffer()); w = r.forBuffer.first() {
+		r.left = r.left.minus(w.buffer())
+		w.turn.leave()
+		close(w.admitted)
 	}
 }
