@@ -43,7 +43,7 @@ type engine struct {
 	requests list[request] // that some message waits for
 	woken    list[lane]    // not tried since they got messages
 	blocked  list[lane]    // tried, and found no broker free
-	body     []byte        // of the batch being encoded
+	pieces   [][]byte      // of the batch being encoded
 	reports  reports
 	counts   Stats
 

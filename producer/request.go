@@ -57,6 +57,7 @@ func (e *engine) send(l *lane, to target) {
 // transmit either returns an error or has ended called, and never waits.
 func (e *engine) transmit(r *request, ended func(*remoting.Frame, error)) error {
 	f := e.encode(r)
+	defer clear(f.Pieces)
 	e.cluster.stamp(&f)
 	if !r.class.oneway {
 		return r.conn.CallAsync(e.noWait, &f, maxAttempt, ended)
@@ -82,13 +83,11 @@ func (e *engine) encode(r *request) remoting.Frame {
 		Batch:   len(r.envelopes) > 1 || r.class.shape == wholeBatch,
 	}
 	f := remoting.Frame{Code: protocol.SendMessageV2, Body: r.envelopes[0].data}
-	if len(r.envelopes) > 1 {
-		e.body = e.body[:0]
-		for _, v := range r.envelopes {
-			e.body = append(e.body, v.data...)
-		}
-		f.Body = e.body
+	e.pieces = e.pieces[:0]
+	for _, v := range r.envelopes[1:] {
+		e.pieces = append(e.pieces, v.data)
 	}
+	f.Pieces = e.pieces
 	switch {
 	case !header.Batch:
 		entry, _, _ := protocol.NextEntry(f.Body) // we encoded it

@@ -30,19 +30,19 @@ func Sign(f *remoting.Frame, accessKey, secret, token string) {
 	}
 	fields.Add(FieldAccessKey, accessKey)
 	fields.Add(FieldSecurityToken, token)
-	fields.Add(FieldSignature, signature(fields, f.Body, secret))
+	fields.Add(FieldSignature, signature(fields, f, secret))
 	f.Fields = fields
 }
 
 // Verify reports whether f was signed with secret. A server finds the secret
 // by the frame's [FieldAccessKey].
 func Verify(f *remoting.Frame, secret string) bool {
-	return hmac.Equal([]byte(f.Fields.Get(FieldSignature)), []byte(signature(f.Fields, f.Body, secret)))
+	return hmac.Equal([]byte(f.Fields.Get(FieldSignature)), []byte(signature(f.Fields, f, secret)))
 }
 
 // signature covers the values of the fields, in the order of their keys, and
-// then the body.
-func signature(fields remoting.Fields, body []byte, secret string) string {
+// then f's body.
+func signature(fields remoting.Fields, f *remoting.Frame, secret string) string {
 	sorted := slices.Clone(fields)
 	slices.SortStableFunc(sorted, func(a, b remoting.Field) int { return strings.Compare(a.Key, b.Key) })
 
@@ -55,6 +55,9 @@ func signature(fields remoting.Fields, body []byte, secret string) string {
 	}
 	mac := hmac.New(sha1.New, []byte(secret))
 	mac.Write(values)
-	mac.Write(body)
+	mac.Write(f.Body)
+	for _, piece := range f.Pieces {
+		mac.Write(piece)
+	}
 	return base64.StdEncoding.EncodeToString(mac.Sum(nil))
 }

@@ -48,6 +48,9 @@ type Frame struct {
 	Remark   string
 	Fields   Fields
 	Body     []byte
+	// Pieces continue the body of a frame that is sent, which spares a sender
+	// the copy of joining them. A decoded frame has none.
+	Pieces [][]byte
 }
 
 // IsResponse reports whether f answers a request.
@@ -70,12 +73,19 @@ func (f *Frame) Append(dst []byte) ([]byte, error) {
 	}
 	headerSize := len(out) - start - 2*prefixSize
 	size := prefixSize + headerSize + len(f.Body)
+	for _, piece := range f.Pieces {
+		size += len(piece)
+	}
 	if size > MaxFrameSize-prefixSize {
 		return dst, ErrTooLarge
 	}
 	binary.BigEndian.PutUint32(out[start:], uint32(size))
 	binary.BigEndian.PutUint32(out[start+prefixSize:], uint32(encoding)<<24|uint32(headerSize))
-	return append(out, f.Body...), nil
+	out = append(out, f.Body...)
+	for _, piece := range f.Pieces {
+		out = append(out, piece...)
+	}
+	return out, nil
 }
 
 // Decode parses one whole frame, length prefix included. The frame's Body
