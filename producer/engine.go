@@ -2,6 +2,7 @@ package producer
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
 
@@ -90,8 +91,14 @@ func (e *engine) run() {
 		} else {
 			e.dispatch(quickLook)
 		}
+		callers := len(e.reports.futures)
 		e.report()
 		e.wind()
+		// Callers tend to send again at once. Without a chance to, the first of them
+		// wakes the engine and leaves in a request of its own.
+		if callers > 1 {
+			runtime.Gosched()
+		}
 	}
 }
 
