@@ -83,7 +83,7 @@ func (p *Producer) properties(ctx context.Context, dst []byte, m *Message, id st
 func (c *config) appendProperties(dst []byte, m *Message, id string) []byte {
 	dst = protocol.AppendProperty(dst, protocol.PropID, id)
 	dst = protocol.AppendProperty(dst, protocol.PropTags, m.Tag)
-	dst = protocol.AppendProperty(dst, protocol.PropKeys, strings.Join(m.Keys, protocol.KeySeparator))
+	dst = protocol.AppendKeys(dst, m.Keys)
 	dst = protocol.AppendProperty(dst, protocol.PropInstanceID, c.namespace)
 	for name, value := range m.Properties {
 		dst = protocol.AppendProperty(dst, name, value)

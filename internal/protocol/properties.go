@@ -70,6 +70,19 @@ func AppendProperty(dst []byte, name, value string) []byte {
 	return append(append(dst, value...), PropertySeparator)
 }
 
+// AppendKeys appends [PropKeys], or nothing without keys. Unlike joining them
+// for [AppendProperty], it allocates nothing.
+func AppendKeys(dst []byte, keys []string) []byte {
+	if len(keys) == 0 {
+		return dst
+	}
+	dst = append(append(append(dst, PropKeys...), NameSeparator), keys[0]...)
+	for _, key := range keys[1:] {
+		dst = append(append(dst, KeySeparator...), key...)
+	}
+	return append(dst, PropertySeparator)
+}
+
 // EncodeProperties encodes properties in the order of their names.
 func EncodeProperties(properties map[string]string) string {
 	var encoded []byte
