@@ -86,7 +86,7 @@ func (e *engine) pinnedTarget(l *lane, head *envelope) target {
 	if k == nil || e.resting(head) {
 		return target{}
 	}
-	return target{link: k, conn: e.vacancy(k, head), queue: l.queue}
+	return target{link: k, conn: e.vacancy(k, l, head), queue: l.queue}
 }
 
 // freeTarget picks among the best brokers that the topic has. If those are only
@@ -116,7 +116,7 @@ func (e *engine) targetOfRank(l *lane, head *envelope, rank int) target {
 	)
 	i, ok := t.picker.Next(func(i int) bool {
 		if k := t.queueLinks[i]; k != asked {
-			asked, free = k, k != nil && l.rank(k) == rank && e.vacancy(k, head) != nil
+			asked, free = k, k != nil && l.rank(k) == rank && e.vacancy(k, l, head) != nil
 		}
 		return free
 	})

@@ -18,7 +18,7 @@ func (e *engine) assess(r *request, latency time.Duration, err error) {
 	switch {
 	case r.class.oneway && err == nil: // being written says nothing of the broker
 	case err == nil, answer != nil && !answer.blamesBroker():
-		r.link.err, r.link.latest = nil, latency
+		r.link.err, r.link.latest, r.link.answered = nil, latency, e.now
 		r.link.health.Answered(e.now, latency, e.pace)
 		e.noteHealth(r.link)
 	case r.turn.listed(): // a failure that nobody waits for is old news

@@ -22,12 +22,12 @@ func (c *config) batchBytes() int { return min(maxBatchBytes, c.maxMessageSize) 
 // batched together, and gets a queue for each request that is cut from it.
 type lane struct {
 	laneKey
-	topic   *topic
-	waiting list[envelope]
-	turn    node[lane] // among the woken or the blocked
-	busy    bool       // an ordered lane has its one request in flight
-	retired bool       // its queue has left the route
-	strand  strand
+	topic    *topic
+	waiting  list[envelope]
+	turn     node[lane] // among the woken or the blocked
+	inFlight int        // requests; at most one of an ordered lane
+	retired  bool       // its queue has left the route
+	strand   strand
 }
 
 type laneKey struct {
@@ -65,7 +65,7 @@ func (t *topic) lane(key laneKey) *lane {
 	return l
 }
 
-func (l *lane) ready() bool { return l.waiting.len > 0 && !l.busy }
+func (l *lane) ready() bool { return l.waiting.len > 0 && (l.inFlight == 0 || !l.ordered()) }
 
 // enqueue moves v to the end of l.
 func (e *engine) enqueue(v *envelope, l *lane) {

@@ -13,6 +13,11 @@ const (
 	// maxInFlight is the requests that a broker may have at once. Fewer starve a
 	// distant broker, and more make batches small.
 	maxInFlight = 8
+	// maxInFlightSmall is the same for requests that waiting would not make larger,
+	// while the broker answers within promptLatency. A real one refuses what has
+	// queued for longer.
+	maxInFlightSmall = 128
+	promptLatency    = 200 * time.Millisecond
 	// The pause between dials doubles from minRedial while they follow each other.
 	minRedial = 20 * time.Millisecond
 	maxRedial = 400 * time.Millisecond
@@ -26,6 +31,7 @@ type link struct {
 	users    int    // topics
 	topic    string // one of theirs, for probes
 	inFlight int
+	answered time.Time // when it last did
 
 	health   *route.Health
 	latest   time.Duration // the latency of its latest answer
@@ -89,9 +95,10 @@ func (k *link) unreachable() error {
 	}
 }
 
-// vacancy returns a connection that takes a request for head now, or nil.
-func (e *engine) vacancy(k *link, head *envelope) *remoting.Conn {
-	if k.dialing || k.inFlight >= maxInFlight && !head.class.oneway && !e.pressing(head) {
+// vacancy returns a connection that takes a request for head, the first of l,
+// now, or nil.
+func (e *engine) vacancy(k *link, l *lane, head *envelope) *remoting.Conn {
+	if k.dialing || k.inFlight >= e.limit(k, l, head) && !head.class.oneway && !e.pressing(head) {
 		return nil
 	}
 	conn := e.cluster.client.Ready(k.endpoint)
@@ -108,6 +115,17 @@ func (e *engine) vacancy(k *link, head *envelope) *remoting.Conn {
 		return nil
 	}
 	return conn
+}
+
+// limit returns how many requests k may have for head to join them. The higher
+// one holds only while answers flow, so that a broker that stops traps few.
+func (e *engine) limit(k *link, l *lane, head *envelope) int {
+	latency := k.latency()
+	flowing := latency < promptLatency && e.now.Sub(k.answered) <= 2*latency
+	if flowing && (head.class.shape != batchable || l.inFlight == 0) {
+		return maxInFlightSmall
+	}
+	return maxInFlight
 }
 
 // pressing reports whether a blocking call has waited long enough to exceed

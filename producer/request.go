@@ -108,7 +108,7 @@ func (e *engine) encode(r *request) remoting.Frame {
 // occupy gives r its place at the broker and in its lane.
 func (e *engine) occupy(r *request) {
 	e.requests.pushBack(&r.turn, r)
-	r.lane.busy = r.lane.ordered()
+	r.lane.inFlight++
 	if !r.class.oneway {
 		r.link.inFlight++
 		r.link.health.Begin(e.now)
@@ -127,7 +127,7 @@ func (e *engine) unseat(s seat) {
 		return
 	}
 	r.turn.leave()
-	r.lane.busy = false
+	r.lane.inFlight--
 	e.wake(r.lane)
 	if !r.class.oneway {
 		r.link.inFlight--
