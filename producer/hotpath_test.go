@@ -98,7 +98,7 @@ func labelledMessages() workload {
 	return func(int) producer.Message { return m }
 }
 
-var _ = DescribeTable("An async message under load allocates at most twice",
+var _ = DescribeTable("An async message under load allocates less than once",
 	func(ctx SpecContext, message workload) {
 		s, p := startSink(GinkgoT())
 		done := func(_ producer.Result, err error) {
@@ -119,7 +119,8 @@ var _ = DescribeTable("An async message under load allocates at most twice",
 			Expect(err).NotTo(HaveOccurred())
 			Expect(p.Flush(ctx)).To(Succeed())
 		}
-		Expect(testing.AllocsPerRun(10, burst) / burstSize).To(BeNumerically("<=", 2))
+		// The bound allows for the race detector, whose pools forget a quarter of what they get.
+		Expect(testing.AllocsPerRun(10, burst) / burstSize).To(BeNumerically("<", 1))
 	},
 	Entry("with only a body", SpecTimeout(time.Minute), plainMessages(1024)),
 	Entry("with a sharding key", SpecTimeout(time.Minute), keyedMessages()),

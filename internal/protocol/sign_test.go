@@ -40,6 +40,17 @@ var _ = Describe("A signature", func() {
 		Expect(shared).To(Equal(snapshot))
 	})
 
+	It("covers a body that is sent in pieces", func() {
+		f := remoting.Frame{Fields: fieldsOf("b", "T"), Body: []byte("one "), Pieces: [][]byte{[]byte("two "), []byte("three")}}
+		protocol.Sign(&f, "ak", "sk", "")
+		sent, err := f.Append(nil)
+		Expect(err).NotTo(HaveOccurred())
+		received, err := remoting.Decode(sent)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(received.Body).To(BeEquivalentTo("one two three"))
+		Expect(protocol.Verify(received, "sk")).To(BeTrue())
+	})
+
 	DescribeTable("does not verify",
 		func(tamper func(*remoting.Frame)) {
 			f := request("acl-send-json", protocol.SendMessageV2).Frame
