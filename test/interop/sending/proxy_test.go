@@ -3,6 +3,7 @@ package sending_test
 import (
 	"context"
 	"strconv"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -89,12 +90,18 @@ var _ = on(setup{version: rocketmq.V5}, "the proxy's remoting port", func(s *sta
 		p := through(ctx, admin.Transaction, producer.WithGroup(s.topic), producer.WithTransactionChecker(check, s.topic))
 		m := s.order(0)
 		tx := must(p.SendInTransaction(ctx, m, decide(producer.Commit)))
+		Expect(tx.Confirmed).To(BeFalse())
 		Eventually(ctx, asked).Should(Receive(Equal(tx.ID)))
 		s.expectSettled(ctx, receipt{m, tx.Result})
 
-		s.target.NameServers = []string{s.cluster.Proxy().Addr()}
-		java := s.officialProducer(ctx, peer.Java5, unique("java"))
-		half := must(java.SendInTransaction(ctx, peer.Message{Topic: s.topic, Body: m.Body}, peer.Commit))
-		Eventually(ctx, java.Checked).Should(ContainElement(HaveField("ID", half.ID)))
+		proxy := peer.Target{NameServers: []string{s.cluster.Proxy().Addr()}}
+		java := must(official(ctx, peer.Java5).StartProducer(ctx, proxy, peer.ProducerConfig{Group: unique("java")}))
+		DeferCleanup(java.Close)
+		// The proxy asks a group only if it has sent since its first heartbeat.
+		Eventually(ctx, func() []peer.Received {
+			must(java.SendInTransaction(ctx, peer.Message{Topic: s.topic, Body: m.Body}, peer.Commit))
+			return java.Checked()
+		}).WithPolling(time.Second).ShouldNot(BeEmpty())
+		Expect(s.stored(ctx)).To(HaveEach(HaveField("ID", tx.ID)))
 	})
 })

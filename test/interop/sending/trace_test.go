@@ -61,6 +61,13 @@ var _ = onOpen("RocketMQ's own tools", func(s *stage) {
 		Eventually(ctx, s.traces(traceTopic)).WithArguments(checked.result.ID).Should(ContainElements(half, end("COMMIT_MESSAGE", true)))
 	})
 
+	// The Java 5.x consumer makes no trace of a message with no region.
+	It("get a region from each traced message, batched or not", patience, func(ctx SpecContext) {
+		p := s.producer(producer.WithTrace(""))
+		sent := append(sendBatched(ctx, p, s.orders(20)), send(ctx, p, s.order(20)))
+		Expect(s.read(ctx, s.java(), len(sent))).To(HaveEach(HaveField("Properties", HaveKeyWithValue("MSG_REGION", "DefaultRegion"))))
+	})
+
 	if s.version == rocketmq.V5 {
 		It("find a recall", patience, func(ctx SpecContext) {
 			p := s.producer(producer.WithTrace(""))

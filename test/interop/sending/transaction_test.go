@@ -34,6 +34,7 @@ var _ = onOpen("a transactional message", func(s *stage) {
 		sent := transact(ctx, p, paid, producer.Unknown)
 		var seen *producer.Message
 		Eventually(ctx, checks).Should(Receive(&seen, HaveField("ID", sent.result.ID)))
+		delete(seen.Properties, "TRANSACTION_CHECK_TIMES")
 		Expect(seen).To(And(
 			HaveField("Topic", paid.Topic), HaveField("Tag", paid.Tag), HaveField("Keys", paid.Keys),
 			HaveField("Properties", paid.Properties), HaveField("Body", WithTransform(digest, Equal(digest(paid.Body))))))
