@@ -113,7 +113,7 @@ var _ = Describe("send, on Ctrl-C with a message under way,", func() {
 		var keyboard io.Writer
 		session, keyboard = sh.startTyping("send", "orders", "--timeout=1m", "--json", "--input=text")
 		_, _ = io.WriteString(keyboard, "1\n")
-		Eventually(ctx, session.Out).Should(gbytes.Say("stored"))
+		Eventually(session.Out).WithContext(ctx).Should(gbytes.Say("stored"))
 
 		sh.broker().Inject(broker.Answer(broker.SystemBusy))
 		_, _ = io.WriteString(keyboard, "2\n3 is cut sh")

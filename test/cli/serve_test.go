@@ -29,7 +29,7 @@ var _ = Describe("serve", func() {
 	start := func(ctx context.Context, flags ...string) (*gexec.Session, string) {
 		GinkgoHelper()
 		session := sh.start(nil, append([]string{"serve", "--listen=127.0.0.1:0"}, flags...)...)
-		Eventually(ctx, session.Out).Should(gbytes.Say(`\n`))
+		Eventually(session.Out).WithContext(ctx).Should(gbytes.Say(`\n`))
 		return session, string(session.Out.Contents())
 	}
 	// serve returns what was started, and a shell that is pointed at it.

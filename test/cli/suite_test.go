@@ -129,7 +129,7 @@ func printOnly(lines ...string) OmegaMatcher {
 
 func awaitNote(ctx context.Context, session *gexec.Session, pattern string) {
 	GinkgoHelper()
-	Eventually(ctx, session.Err).Should(gbytes.Say(pattern))
+	Eventually(session.Err).WithContext(ctx).Should(gbytes.Say(pattern))
 }
 
 func (s *shell) bodies(topic string) (bodies []string) {

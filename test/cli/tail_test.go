@@ -64,13 +64,13 @@ var _ = Describe("tail", func() {
 
 	It("ends where the topic did when it began, so that it can feed the same topic", patience, func(ctx SpecContext) {
 		sh := newShell()
-		Expect(sh.pipe(ctx, numberedLines(50000), "send", "orders")).To(exit(0))
+		Expect(sh.pipe(ctx, strings.Repeat(strings.Repeat("x", 1000)+"\n", 1000), "send", "orders")).To(exit(0))
 		tail := sh.command("tail", "orders")
 		bodies, err := tail.StdoutPipe()
 		Expect(err).NotTo(HaveOccurred())
 		Expect(tail.Start()).To(Succeed())
 		defer killWith(ctx, tail)()
-		Expect(finish(ctx, sh.start(bodies, "send", "orders"))).To(exit(0, "50000 messages stored."))
+		Expect(finish(ctx, sh.start(bodies, "send", "orders"))).To(exit(0, "1000 messages stored."))
 		Expect(tail.Wait()).To(Succeed())
 	})
 
@@ -172,7 +172,7 @@ var _ = Describe("tail, when following,", func() {
 		sh.store(ctx, text("old"))
 		session := follow(ctx, sh, "--follow")
 		sh.store(ctx, text("new"))
-		Eventually(ctx, session.Out).Should(gbytes.Say("new"))
+		Eventually(session.Out).WithContext(ctx).Should(gbytes.Say("new"))
 		Expect(finish(ctx, session.Interrupt())).To(printOnly("old", "new"))
 	})
 

@@ -79,14 +79,14 @@ var _ = Describe("On a terminal", func() {
 		Expect(err).NotTo(HaveOccurred())
 		screen := onTerminal(command)
 		_, _ = io.WriteString(keyboard, "1\n2\n")
-		Eventually(ctx, screen).Should(gbytes.Say(`2 messages stored, \d+/s`))
+		Eventually(screen).WithContext(ctx).Should(gbytes.Say(`2 messages stored, \d+/s`))
 		keyboard.Close()
 		Expect(lastScreen(ctx, screen)).To(MatchRegexp(`/s\r +\r2 messages stored\.\n$`))
 	})
 
 	It("bench shows its progress", patience, func(ctx SpecContext) {
 		screen := onTerminal(newShell().command("bench", "orders", "--duration=1m", "--rate=100"))
-		Eventually(ctx, screen).Should(gbytes.Say(`\d+s: [1-9]\d* sent, 0 failed, \d+/s`))
+		Eventually(screen).WithContext(ctx).Should(gbytes.Say(`\d+s: [1-9]\d* sent, 0 failed, \d+/s`))
 	})
 
 	It("tail shows its progress while its data goes elsewhere", patience, func(ctx SpecContext) {
@@ -95,6 +95,6 @@ var _ = Describe("On a terminal", func() {
 		sh.broker().Inject(broker.Latency(100 * time.Millisecond).On(broker.Pulls))
 		command := sh.command("tail", "orders")
 		command.Stdout = io.Discard
-		Eventually(ctx, onTerminal(command)).Should(gbytes.Say(`[1-9]\d* messages, [1-9]\d?%`))
+		Eventually(onTerminal(command)).WithContext(ctx).Should(gbytes.Say(`[1-9]\d* messages, [1-9]\d?%`))
 	})
 })

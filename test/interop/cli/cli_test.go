@@ -106,7 +106,7 @@ var _ = DescribeTableSubtree("Against a cluster with accounts, the command", Ord
 		sh.run(ctx, "send", "later", "old")
 		awaitCount(ctx, "later", 1)
 		tail := sh.start("", "tail", "later", "--from=end", "--count=1", "--json")
-		Eventually(ctx, tail.Err).Should(gbytes.Say("Following"))
+		Eventually(tail.Err).WithContext(ctx).Should(gbytes.Say("Following"))
 		if version == rocketmq.V4 {
 			Expect(sh.fail(ctx, "send", "later", "too soon", "--delay=1s")).To(ContainSubstring("--delay-level"))
 			sh.run(ctx, "send", "later", "new", "--delay-level=1")

@@ -73,13 +73,13 @@ func (s shell) run(ctx context.Context, args ...string) string {
 func (s shell) fail(ctx context.Context, args ...string) string {
 	GinkgoHelper()
 	session := s.start("", args...)
-	Eventually(ctx, session).Should(gexec.Exit(1))
+	Eventually(session).WithContext(ctx).Should(gexec.Exit(1))
 	return string(session.Err.Contents())
 }
 
 func output(ctx context.Context, session *gexec.Session) string {
 	GinkgoHelper()
-	Eventually(ctx, session).Should(gexec.Exit())
+	Eventually(session).WithContext(ctx).Should(gexec.Exit())
 	Expect(session.ExitCode()).To(BeZero(), "%s", string(session.Err.Contents()))
 	return string(session.Out.Contents())
 }
