@@ -14,6 +14,9 @@ const probeTimeout = time.Second
 
 // assess learns what it can about r's broker and route from how r ended.
 func (e *engine) assess(r *request, latency time.Duration, err error) {
+	if r.async > 0 && (err == nil || errors.Is(err, ErrNotDurable) || errors.Is(err, remoting.ErrTimeout)) {
+		r.link.window.answered(e.now, r.load, latency)
+	}
 	answer := brokerAnswer(err)
 	switch {
 	case r.class.oneway && err == nil: // being written says nothing of the broker

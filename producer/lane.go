@@ -91,9 +91,9 @@ func (e *engine) wake(l *lane) {
 	}
 }
 
-// cut takes the messages of one request from the head of l. With rested, it
-// leaves those that are still backing off.
-func (e *engine) cut(l *lane, rested bool) (envelopes []*envelope, size int) {
+// cut takes the messages of one request from the head of l, and of async ones no
+// more than room. With rested, it leaves those that are still backing off.
+func (e *engine) cut(l *lane, room int, rested bool) (envelopes []*envelope, size int) {
 	head, most := l.waiting.first().class, 1
 	if head.shape == batchable {
 		most = min(l.waiting.len, maxBatchMessages)
@@ -101,10 +101,13 @@ func (e *engine) cut(l *lane, rested bool) (envelopes []*envelope, size int) {
 	envelopes = make([]*envelope, 0, most)
 	for v := range l.waiting.all() {
 		if len(envelopes) > 0 {
-			fits := len(envelopes) < most && size+len(v.data) <= l.topic.batchBytes
+			fits := len(envelopes) < most && size+len(v.data) <= l.topic.batchBytes && (room > 0 || v.mode.blocks())
 			if !fits || v.class != head || v.turn.afterGap() || rested && e.resting(v) {
 				break
 			}
+		}
+		if !v.mode.blocks() {
+			room--
 		}
 		v.waiting.leave()
 		envelopes, size = append(envelopes, v), size+len(v.data)

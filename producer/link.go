@@ -31,6 +31,7 @@ type link struct {
 	users    int    // topics
 	topic    string // one of theirs, for probes
 	inFlight int
+	window   window
 	answered time.Time // when it last did
 
 	health   *route.Health
@@ -49,7 +50,7 @@ type link struct {
 func (e *engine) useLink(endpoint remoting.Endpoint, t *topic) *link {
 	k := e.links[endpoint]
 	if k == nil {
-		k = &link{endpoint: endpoint, health: route.NewHealth(e.config.failureThreshold)}
+		k = &link{endpoint: endpoint, window: window{size: initialWindow}, health: route.NewHealth(e.config.failureThreshold)}
 		e.links[endpoint] = k
 	}
 	k.users++
@@ -98,7 +99,7 @@ func (k *link) unreachable() error {
 // vacancy returns a connection that takes a request for head, the first of l,
 // now, or nil.
 func (e *engine) vacancy(k *link, l *lane, head *envelope) *remoting.Conn {
-	if k.dialing || k.inFlight >= e.limit(k, l, head) && !head.class.oneway && !e.pressing(head) {
+	if k.dialing || !e.admits(k, l, head) {
 		return nil
 	}
 	conn := e.cluster.client.Ready(k.endpoint)
@@ -115,6 +116,14 @@ func (e *engine) vacancy(k *link, l *lane, head *envelope) *remoting.Conn {
 		return nil
 	}
 	return conn
+}
+
+// admits reports whether what k has in flight leaves room for head.
+func (e *engine) admits(k *link, l *lane, head *envelope) bool {
+	if head.class.oneway || e.pressing(head) {
+		return true
+	}
+	return k.inFlight < e.limit(k, l, head) && (head.mode.blocks() || k.window.room(e.now) > 0)
 }
 
 // limit returns how many requests k may have for head to join them. The higher

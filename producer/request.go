@@ -20,6 +20,8 @@ type request struct {
 	envelopes []*envelope // nil where one has finished or gone its way
 	left      int         // that are not nil
 	size      int
+	async     int // of envelopes, which count in the broker's window
+	load      int // of that window, with them
 	start     time.Time
 	patience  time.Duration // the least among those that could move on
 	turn      node[request] // listed while it holds a place at its broker
@@ -28,7 +30,7 @@ type request struct {
 // send cuts a request from l and hands it to the target's connection.
 func (e *engine) send(l *lane, to target) {
 	r := &request{target: to, lane: l, start: e.now, patience: math.MaxInt64}
-	r.envelopes, r.size = e.cut(l, l.pinned() || l.rank(to.link) > 0)
+	r.envelopes, r.size = e.cut(l, to.link.window.room(e.now), l.pinned() || l.rank(to.link) > 0)
 	r.class, r.left = r.envelopes[0].class, len(r.envelopes)
 	messages := 0
 	for i, v := range r.envelopes {
@@ -38,6 +40,9 @@ func (e *engine) send(l *lane, to target) {
 		v.current, v.seats = r, append(v.seats, seat{r, i})
 		r.patience = min(r.patience, v.patience)
 		messages += v.messages
+		if !v.mode.blocks() {
+			r.async++
+		}
 	}
 	if !l.pinned() {
 		l.topic.picker.Count(to.index, messages)
@@ -111,6 +116,8 @@ func (e *engine) occupy(r *request) {
 	r.lane.inFlight++
 	if !r.class.oneway {
 		r.link.inFlight++
+		r.link.window.load += r.async
+		r.load = r.link.window.load
 		r.link.health.Begin(e.now)
 	}
 }
@@ -131,6 +138,7 @@ func (e *engine) unseat(s seat) {
 	e.wake(r.lane)
 	if !r.class.oneway {
 		r.link.inFlight--
+		r.link.window.load -= r.async
 		r.link.health.End()
 	}
 }
