@@ -286,6 +286,12 @@ func TestUpkeepInSimulatedTime(t *testing.T) {
 		s.Expect(s.servers["ns1"].count(protocol.GetRoute)).To(Equal(4))
 	})
 
+	simulate(t, "an idle producer stops looking a route up after 10 minutes", 1, func(s *simulation) {
+		s.send()
+		s.pass(time.Hour)
+		s.Expect(s.servers["ns1"].count(protocol.GetRoute)).To(BeNumerically("~", 20, 1)) // one every 30 s
+	})
+
 	simulate(t, "an idle producer drops its topics and connections, and can still send", 1, func(s *simulation) {
 		s.send()
 		s.pass(20 * time.Minute)

@@ -99,7 +99,7 @@ func (p *Producer) lookedUp(topic string, changed *route.Route) {
 	if changed != nil {
 		p.observer.routeChanged(topic, changed)
 	}
-	p.engine.inbox.post(func() { p.engine.lookedUp(topic) })
+	p.engine.inbox.post(func() { p.engine.lookedUp(topic, changed != nil) })
 }
 
 // Format keeps a producer's credentials and messages out of anything printed.

@@ -74,9 +74,13 @@ func (e *engine) topic(name string) *topic {
 }
 
 // lookedUp follows every look-up that the route cache makes.
-func (e *engine) lookedUp(name string) {
-	if t := e.topics[name]; t != nil {
-		t.lookedAt = e.now
+func (e *engine) lookedUp(name string, changed bool) {
+	t := e.topics[name]
+	if t == nil {
+		return
+	}
+	// A poll counts as a use of the route, so an idle topic needs a reason for one.
+	if t.lookedAt = e.now; t.live > 0 || changed || t.picker.Missing() {
 		e.poll(t)
 	}
 }
