@@ -1,30 +1,51 @@
 package broker
 
 import (
+	"cmp"
+	"errors"
 	"net"
 	"net/netip"
 	"strconv"
 	"strings"
 )
 
-// advertisedAddr returns the address that routes give for the broker.
-func (s *Server) advertisedAddr() string {
-	addr := s.config.advertised
-	if addr == "" {
-		return s.Addr()
-	}
-	if _, _, err := net.SplitHostPort(addr); err == nil {
-		return addr
-	}
-	return net.JoinHostPort(strings.Trim(addr, "[]"), strconv.Itoa(int(s.host.Addr().Port())))
+// advertisement is where clients are told to find a broker. Whichever part is
+// zero comes from the address listened on.
+type advertisement struct {
+	host string
+	ip   netip.Addr // of a host that is not a name
+	port uint16
 }
 
-// storeHost returns the address in records and offset ids, which has to be an IP.
-func (s *Server) storeHost() netip.AddrPort {
-	if s.config.advertised != "" {
-		if addr, err := netip.ParseAddrPort(s.advertisedAddr()); err == nil {
-			return addr
-		}
+// parseAdvertisement takes a host, with or without a port, or nothing.
+func parseAdvertisement(addr string) (advertisement, error) {
+	if addr == "" {
+		return advertisement{}, nil
 	}
-	return s.host.Addr()
+	if ip, err := netip.ParseAddr(strings.Trim(addr, "[]")); err == nil {
+		return advertisement{host: ip.String(), ip: ip}, nil
+	}
+	if !strings.Contains(addr, ":") {
+		addr += ":0"
+	}
+	host, portText, splitErr := net.SplitHostPort(addr)
+	port, portErr := strconv.ParseUint(portText, 10, 16)
+	if splitErr != nil || portErr != nil || !isWord(host) {
+		return advertisement{}, errors.New("want a host, with or without a port")
+	}
+	ip, _ := netip.ParseAddr(host)
+	return advertisement{host, ip, uint16(port)}, nil
+}
+
+// advertisedAddr returns the address that routes give for the broker.
+func (s *Server) advertisedAddr() string {
+	addr := s.storeHost()
+	return net.JoinHostPort(cmp.Or(s.advertised.host, addr.Addr().String()), strconv.Itoa(int(addr.Port())))
+}
+
+// storeHost returns the address in records and offset ids. It has to be an IP,
+// so it is the advertised address but for a host's name.
+func (s *Server) storeHost() netip.AddrPort {
+	listening := s.host.Addr()
+	return netip.AddrPortFrom(cmp.Or(s.advertised.ip, listening.Addr()), cmp.Or(s.advertised.port, listening.Port()))
 }

@@ -27,8 +27,9 @@ import (
 
 // Server is a running broker. It is safe for concurrent use.
 type Server struct {
-	config config
-	log    logrus.FieldLogger
+	config     config
+	advertised advertisement
+	log        logrus.FieldLogger
 
 	host      *host.Host
 	registrar *registrar
@@ -61,7 +62,11 @@ func Start(options ...Option) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("broker: %w", err)
 	}
-	s := &Server{config: c, log: c.log.WithField("broker", c.name), topics: newTopicTable(c), clients: newClientTable()}
+	advertised, err := parseAdvertisement(c.advertised)
+	if err != nil {
+		return nil, fmt.Errorf("broker: WithAdvertisedAddr(%q): %w", c.advertised, err)
+	}
+	s := &Server{config: c, advertised: advertised, log: c.log.WithField("broker", c.name), topics: newTopicTable(c), clients: newClientTable()}
 	s.halves.clock, s.timers.clock = &s.clock, &s.clock
 	s.store = store.New(store.Config{Capacity: c.capacity, DropOldest: c.dropOldest, Now: s.clock.Now})
 	s.host = host.New(host.Config{

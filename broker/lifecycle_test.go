@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -134,13 +135,21 @@ var _ = onBothTransports("A broker", func(transport broker.Option) {
 		Expect(route(ctx).Queues).To(ConsistOf(HaveField("Perm", protocol.PermRead|protocol.PermWrite)))
 	})
 
-	It("advertises another address, with or without its own port", inTime, func(ctx SpecContext) {
-		b := register(broker.WithAdvertisedAddr("mq.test:1"))
-		Expect(route(ctx)).To(leadTo("mq.test:1"))
-		b.Stop()
-		b = register(broker.WithAdvertisedAddr("mq.test"))
-		Expect(route(ctx)).To(leadTo("mq.test" + b.Addr()[len("127.0.0.1"):]))
-	})
+	DescribeTable("advertises another address, in routes and in offset ids", func(ctx SpecContext, advertised, inRoutes, inIDs string) {
+		b := register(broker.WithAdvertisedAddr(advertised))
+		ownPort := strings.NewReplacer("PORT", strings.TrimPrefix(b.Addr(), "127.0.0.1:"))
+		Expect(route(ctx)).To(leadTo(ownPort.Replace(inRoutes)))
+
+		storeHost, _, err := protocol.ParseOffsetID(dial(ctx, b.Addr()).ask(send("a")).Fields.Get("msgId"))
+		Expect(err).NotTo(HaveOccurred())
+		Expect(storeHost.String()).To(Equal(ownPort.Replace(inIDs)))
+	},
+		Entry("a name", inTime, "mq.test", "mq.test:PORT", "127.0.0.1:PORT"),
+		Entry("a name and a port", inTime, "mq.test:7", "mq.test:7", "127.0.0.1:7"),
+		Entry("an IP and a port", inTime, "127.0.0.2:7", "127.0.0.2:7", "127.0.0.2:7"),
+		Entry("an IPv6 address", inTime, "::1", "[::1]:PORT", "[::1]:PORT"),
+		Entry("an IPv6 address and a port", inTime, "[::1]:7", "[::1]:7", "[::1]:7"),
+	)
 
 	It("registers with a nameserver that comes up later", inTime, func(ctx SpecContext) {
 		ns.Kill()
@@ -175,6 +184,7 @@ var _ = DescribeTable("A broker does not start with", func(option broker.Option,
 	Entry("an unknown version", broker.WithVersion(3), "WithVersion(3)"),
 	Entry("an address with no port", broker.WithAddr("127.0.0.1"), "missing port"),
 	Entry("an advertised address with a space", broker.WithAdvertisedAddr("a b"), "WithAdvertisedAddr"),
+	Entry("an advertised URL", broker.WithAdvertisedAddr("http://mq.test"), "want a host, with or without a port"),
 	Entry("no connections", broker.WithMaxConnections(0), "WithMaxConnections(0)"),
 	Entry("a negative grace", broker.WithStopGrace(-1), "WithStopGrace"),
 	Entry("a nameserver with no port", broker.WithNameServers("127.0.0.1"), "want a host and a port"),

@@ -174,8 +174,6 @@ func (c *config) validate() error {
 		return fmt.Errorf("WithCluster(%q): want a name without spaces", c.cluster)
 	case c.version != Version4 && c.version != Version5:
 		return fmt.Errorf("WithVersion(%d): want Version4 or Version5", c.version)
-	case c.advertised != "" && !isWord(c.advertised):
-		return fmt.Errorf("WithAdvertisedAddr(%q): want a host, with or without a port", c.advertised)
 	case c.maxConns < 1 && c.maxConns != -1:
 		return fmt.Errorf("WithMaxConnections(%d): want at least 1, or -1 for no limit", c.maxConns)
 	case c.stopGrace < 0:
