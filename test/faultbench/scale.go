@@ -88,7 +88,7 @@ func topicsGoUnused() figures {
 	inUse := liveMemory() - before
 	time.Sleep(11 * time.Minute) // routes are kept for 10
 	kept := figure{Label: "memory kept", Value: 100 * (liveMemory() - before) / inUse, Unit: "%"}
-	return figures{count("topics known", p.Stats().Topics).none(), kept}
+	return figures{count("topics known", p.Stats().Topics).none(), kept.under(15)} // maps keep their tables
 }
 
 func useEverything(p *producer.Producer, s size) {
