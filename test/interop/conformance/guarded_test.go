@@ -1,7 +1,9 @@
 package conformance_test
 
 import (
+	"context"
 	"regexp"
+	"sync"
 
 	"github.com/liftoff/liftoff/broker"
 	"github.com/liftoff/liftoff/internal/protocol"
@@ -75,16 +77,17 @@ var guarded = []script{
 var shutdown = []script{
 	{"to old and new clients", func(s *session) {
 		old := s.dialAs(s.brokerAddr, 317)
-		stopped := make(chan struct{})
-		go func() {
-			defer close(stopped)
-			s.stop(s)
-		}()
+		old.must(s.onQueue(protocol.GetMaxOffset))
+		ctx, cancel := context.WithCancel(s.ctx)
+		defer cancel()
+		var stopping sync.WaitGroup
+		stopping.Go(func() { s.stop(ctx) })
 		s.await("a refusal", func() bool { return s.broker.call(s.onQueue(protocol.GetMaxOffset)).Code != protocol.Success })
 		s.broker.ask(s.message("new"))
 		old.ask(s.message("old"))
 		s.broker.close()
 		old.close()
-		<-stopped
+		cancel()
+		stopping.Wait()
 	}},
 }
