@@ -113,7 +113,7 @@ func simulate(t *testing.T, name string, brokers int, test func(*simulation)) {
 			add("ns2")
 
 			var err error
-			s.Producer, err = producer.New(producer.WithNameServers("ns1", "ns2"), producer.WithStandardSockets(), producer.WithDialer(s.dial))
+			s.Producer, err = producer.New(producer.WithNameServers("ns1", "ns2"), producer.WithoutNetpoll(), producer.WithDialer(s.dial))
 			s.Expect(err).NotTo(HaveOccurred())
 			defer s.Close(s.ctx)
 			test(s)

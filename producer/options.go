@@ -151,11 +151,11 @@ func WithDialer(dial func(ctx context.Context, network, addr string) (net.Conn, 
 	})
 }
 
-// WithStandardSockets uses package net for plain TCP too. The default is
+// WithoutNetpoll uses package net for plain TCP too. The default is
 // cloudwego/netpoll on Linux and macOS, whose pollers last as long as the process.
-// It may also print a line to standard error when a peer resets a connection: its
-// logger belongs to the process, so a producer leaves it alone.
-func WithStandardSockets() Option {
+// netpoll may also print a line to standard error when a peer resets a connection:
+// its logger belongs to the process, so a producer leaves it alone.
+func WithoutNetpoll() Option {
 	return flag(func(c *config) { c.transport = remoting.Standard })
 }
 

@@ -105,7 +105,7 @@ func (p plan) producerOptions(cluster *embedded.Cluster) []producer.Option {
 		options = append(options, producer.WithoutBatching())
 	}
 	if p.standardSockets {
-		options = append(options, producer.WithStandardSockets())
+		options = append(options, producer.WithoutNetpoll())
 	}
 	if p.retryWhenNotDurable {
 		options = append(options, producer.WithRetryWhenNotDurable())

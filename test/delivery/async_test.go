@@ -301,7 +301,7 @@ var _ = Describe("While every broker is frozen", func() {
 		Expect(c.Messages(topic)).NotTo(ContainElement(HaveField("Tag", "cancelled")))
 	},
 		Entry("for Send", limit, mode(viaSend)),
-		Entry("for SendOneway on standard sockets", limit, mode(viaOneway), producer.WithStandardSockets()),
+		Entry("for SendOneway on standard sockets", limit, mode(viaOneway), producer.WithoutNetpoll()),
 	)
 
 	It("a oneway send returns without an answer", limit, func(ctx SpecContext) {

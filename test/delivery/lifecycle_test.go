@@ -98,7 +98,7 @@ var _ = Describe("Close", func() {
 		expectSame(slices.Sorted(slices.Values(c.numbers())), upTo(10_000))
 	},
 		Entry("by default", limit),
-		Entry("over several standard sockets", limit, producer.WithStandardSockets(), producer.WithConnections(3, 3)),
+		Entry("over several standard sockets", limit, producer.WithoutNetpoll(), producer.WithConnections(3, 3)),
 	)
 
 	It("with a short context reports each message that is left", limit, func(ctx SpecContext) {

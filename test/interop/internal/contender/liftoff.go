@@ -24,7 +24,7 @@ func openLiftoff(setup Setup, w *load.Work) (liftoff, error) {
 		options = append(options, producer.WithCompression(producer.NoCompression, 0))
 	}
 	if setup.StandardSockets {
-		options = append(options, producer.WithStandardSockets())
+		options = append(options, producer.WithoutNetpoll())
 	}
 	if setup.Connections > 0 {
 		options = append(options, producer.WithConnections(setup.Connections, setup.Connections))
