@@ -14,7 +14,8 @@ import (
 // The causes of a failure, for [errors.Is]. A budget that runs out gives
 // [context.DeadlineExceeded], beside the cause of the delay where one is known.
 var (
-	// ErrInvalidMessage reports a message that no broker would take as it is.
+	// ErrInvalidMessage reports a message that breaks a rule of [Message] or of the
+	// method, and so was not sent.
 	ErrInvalidMessage = errors.New("invalid message")
 	// ErrTopicNotFound reports a topic that does not exist and was not created.
 	ErrTopicNotFound = route.ErrTopicNotFound

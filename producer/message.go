@@ -26,7 +26,8 @@ type Message struct {
 	Topic string
 	// Body is not empty, and no larger than [WithMaxMessageSize] allows.
 	Body []byte
-	// Tag is what consumers filter by.
+	// Tag is what consumers filter by. It has no "||", and no white space or control
+	// character at either end, since no filter could then name it.
 	Tag string
 	// Keys are for looking the message up on a broker. They have no spaces.
 	Keys []string
@@ -51,7 +52,7 @@ type Message struct {
 	Timeout time.Duration
 	// DelayLevel holds the message back by one of the broker's fixed delays: by
 	// default 1 to 18, for 1s 5s 10s 30s 1m 2m 3m 4m 5m 6m 7m 8m 9m 10m 20m 30m
-	// 1h and 2h.
+	// 1h and 2h. A level past the broker's last means its last, up to 1,000.
 	DelayLevel int
 	// DeliverAt holds the message back until that time on the broker's clock. It
 	// needs RocketMQ 5, and the send fails with [ErrUnsupported] on older brokers.

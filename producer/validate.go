@@ -4,13 +4,19 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/liftoff/liftoff/internal/protocol"
 )
 
-// maxProperties leaves room for those that a broker adds.
-const maxProperties = protocol.MaxPropertiesSize - 512
+const (
+	// maxProperties leaves room for those that a broker adds.
+	maxProperties = protocol.MaxPropertiesSize - 512
+	// maxDelayLevel catches a duration given as a level, which a broker would take
+	// for its longest delay.
+	maxDelayLevel = 1000
+)
 
 func invalid(field string, problem error) error {
 	return fmt.Errorf("%w: %s: %w", ErrInvalidMessage, field, problem)
@@ -52,7 +58,7 @@ func (c *config) validateTopic(topic string) error {
 }
 
 func validateLabels(m *Message) error {
-	if err := checkText(m.Tag); err != nil {
+	if err := checkTag(m.Tag); err != nil {
 		return invalid("Tag", err)
 	}
 	if m.ID != "" {
@@ -103,10 +109,28 @@ func validateTiming(m *Message, mode Mode) error {
 		return invalid("Timeout", errors.New("it is negative"))
 	case m.DelayLevel < 0:
 		return invalid("DelayLevel", errors.New("it is negative"))
+	case m.DelayLevel > maxDelayLevel:
+		return invalid("DelayLevel", fmt.Errorf("it is %d, and the limit is %d; for a duration, use DeliverAt", m.DelayLevel, maxDelayLevel))
 	case m.DelayLevel != 0 && !m.DeliverAt.IsZero():
 		return invalid("DelayLevel and DeliverAt", errors.New("at most one may be set"))
 	case m.delayed() && (mode == ModeBatch || mode == ModeTransaction):
 		return invalid("DelayLevel or DeliverAt", fmt.Errorf("brokers ignore a delay in a %v", mode))
+	default:
+		return nil
+	}
+}
+
+// checkTag refuses what no tag filter could name. Consumers split a filter at "||"
+// and trim each part, Java's of control characters too.
+func checkTag(tag string) error {
+	if err := checkText(tag); err != nil {
+		return err
+	}
+	switch {
+	case strings.TrimFunc(tag, func(r rune) bool { return r < ' ' || unicode.IsSpace(r) }) != tag:
+		return errors.New("it starts or ends with white space or a control character, so no tag filter could match it")
+	case strings.Contains(tag, "||"):
+		return errors.New(`it has "||", so no tag filter could match it; a message has one tag`)
 	default:
 		return nil
 	}

@@ -50,6 +50,10 @@ var _ = Describe("An invalid message", func() {
 		Entry("a body that fits only when compressed", inTime, &message{Topic: "orders", Body: make([]byte, 4<<20+1)}, "Body", "4194305", "4194304"),
 		Entry("a separator in the tag", inTime, like(message{Tag: "a\x02DELAY\x013"}), "Tag", "0x01 or 0x02"),
 		Entry("a tag that is not UTF-8", inTime, like(message{Tag: "\xff"}), "Tag", "UTF-8"),
+		Entry("a tag after a space", inTime, like(message{Tag: " paid"}), "Tag", "white space"),
+		Entry("a tag with a line end", inTime, like(message{Tag: "paid\r\n"}), "Tag", "white space"),
+		Entry("a tag with a control character at its end", inTime, like(message{Tag: "paid\x00"}), "Tag", "control character"),
+		Entry("a filter in place of a tag", inTime, like(message{Tag: "paid||refunded"}), "Tag", `"||"`),
 		Entry("a separator in a key", inTime, like(message{Keys: []string{"a", "b\x01"}}), "Keys[1]", "0x01 or 0x02"),
 		Entry("a space in a key", inTime, like(message{Keys: []string{"order 17"}}), "Keys[0]", "space"),
 		Entry("an empty key", inTime, like(message{Keys: []string{""}}), "Keys[0]", "empty"),
@@ -71,8 +75,15 @@ var _ = Describe("An invalid message", func() {
 		Entry("no key on a FIFO topic", inTime, onTopic("ledger"), "ShardingKey", "WithFIFOTopics"),
 		Entry("a negative time-out", inTime, like(message{Timeout: -1}), "Timeout", "negative"),
 		Entry("a negative delay level", inTime, like(message{DelayLevel: -1}), "DelayLevel", "negative"),
+		Entry("a duration in place of a delay level", inTime, like(message{DelayLevel: int(time.Second)}), "DelayLevel", "1000000000", "DeliverAt"),
 		Entry("two kinds of delay", inTime, like(message{DelayLevel: 1, DeliverAt: time.Unix(1<<32, 0)}), "DelayLevel and DeliverAt", "at most one"),
 	)
+
+	It("is not one whose tag has a space or a single bar inside", func(ctx SpecContext) {
+		cluster := startCluster()
+		send(ctx, newProducer(cluster), like(message{Tag: "paid in full|eu"}))
+		Expect(cluster.Messages("orders")).To(ConsistOf(HaveField("Tag", "paid in full|eu")))
+	}, inTime)
 
 	It("is one byte past what a broker takes, whatever it adds", func(ctx SpecContext) {
 		cluster := startCluster()
