@@ -20,7 +20,7 @@ func (p *Producer) Recall(ctx context.Context, handle string) error {
 	ctx, cancel, err := p.bound(ctx)
 	if err == nil {
 		defer cancel()
-		err = p.recall(ctx, strings.TrimSpace(handle))
+		err = p.blameClose(p.recall(ctx, strings.TrimSpace(handle)))
 	}
 	if err != nil {
 		return fmt.Errorf("recall: %w", err)

@@ -134,6 +134,20 @@ var _ = Describe("A recall", func() {
 		Expect(p.Recall(ctx, handle)).To(MatchError(producer.ErrClosed))
 	}, inTime)
 
+	It("says so when Close cuts it short", func(ctx SpecContext) {
+		for _, b := range cluster.Brokers() {
+			b.Inject(broker.LoseReply().On(broker.Recalls))
+		}
+		recalled := make(chan error, 1)
+		go func() { recalled <- p.Recall(ctx, handle) }()
+		Eventually(ctx, func() int {
+			return cluster.Broker("broker-a").RequestCount(broker.Recalls) + cluster.Broker("broker-b").RequestCount(broker.Recalls)
+		}).Should(Equal(1))
+
+		Expect(p.Close(ctx)).To(Succeed())
+		Eventually(ctx, recalled).Should(Receive(MatchError(producer.ErrClosed)))
+	}, inTime)
+
 	DescribeTable("says that it has no handle",
 		func(ctx SpecContext, text string) {
 			Expect(p.Recall(ctx, text)).To(failWith(producer.ErrInvalidMessage, "handle"))
