@@ -13,10 +13,10 @@ import (
 // one queue, and blocks as [Producer.Send] does. It returns a result for each
 // message, also with an error. It is for atomicity: other sends are batched too.
 //
-// The messages share a topic and have no delay. The first one's Timeout, Sequence
-// and placement stand for all, and a later one must not ask for another. There
-// may be 32,767, each with up to 16,000 bytes of properties, and together they must
-// fit [WithMaxMessageSize]. They are not compressed.
+// The messages share a topic and have no delay. Only the first one's Timeout
+// counts. Its Sequence and placement stand for all, and a later one must not ask
+// for another. There may be 32,767, each with up to 16,000 bytes of properties, and
+// together they must fit [WithMaxMessageSize]. They are not compressed.
 func (p *Producer) SendBatch(ctx context.Context, messages []*Message) ([]Result, error) {
 	var first *Message
 	if len(messages) > 0 {

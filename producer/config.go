@@ -127,12 +127,7 @@ func (c *config) setNameServers(lists ...string) error {
 func (c *config) onWire(name string) string { return protocol.WithNamespace(c.namespace, name) }
 
 func option(name string, apply func(*config) error) Option {
-	return Option{func(c *config) error {
-		if err := apply(c); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		return nil
-	}}
+	return Option{func(c *config) error { return about(name, apply(c)) }}
 }
 
 // flag is an option that cannot be wrong.
@@ -158,8 +153,8 @@ func between[T ~int](value, least, most T) error {
 	return nil
 }
 
-// argument says which of an option's arguments err, if any, is about.
-func argument(name string, err error) error {
+// about names the option or the argument that err, if any, is about.
+func about(name string, err error) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
@@ -171,14 +166,6 @@ func required(given bool) error {
 		return errors.New("the argument is nil")
 	}
 	return nil
-}
-
-// checkNamespace lets an empty one pass, which means none.
-func checkNamespace(namespace string) error {
-	if namespace == "" {
-		return nil
-	}
-	return protocol.CheckNamespace(namespace)
 }
 
 func checkTopics(topics ...string) error {

@@ -51,7 +51,7 @@ func WithGroup(group string) Option {
 func WithNamespace(namespace string) Option {
 	return option("WithNamespace", func(c *config) error {
 		c.namespace = namespace
-		return checkNamespace(namespace)
+		return protocol.CheckNamespace(namespace)
 	})
 }
 
@@ -60,7 +60,7 @@ func WithNamespace(namespace string) Option {
 func WithNamespaceV2(namespace string) Option {
 	return option("WithNamespaceV2", func(c *config) error {
 		c.namespaceV2 = namespace
-		return checkNamespace(namespace)
+		return protocol.CheckNamespace(namespace)
 	})
 }
 
@@ -107,8 +107,8 @@ func WithMaxMessageSize(bytes int) Option {
 func WithBuffer(messages, bytes int) Option {
 	return option("WithBuffer", func(c *config) error {
 		return cmp.Or(
-			argument("messages", set(&c.bufferMessages, messages, 1)),
-			argument("bytes", set(&c.bufferBytes, bytes, 1)),
+			about("messages", set(&c.bufferMessages, messages, 1)),
+			about("bytes", set(&c.bufferBytes, bytes, 1)),
 		)
 	})
 }
@@ -131,8 +131,8 @@ func WithConnections(minimum, maximum int) Option {
 	return option("WithConnections", func(c *config) error {
 		c.minConns, c.maxConns = minimum, maximum
 		return cmp.Or(
-			argument("minimum", between(minimum, 1, maxConnections)),
-			argument("maximum", between(maximum, minimum, maxConnections)),
+			about("minimum", between(minimum, 1, maxConnections)),
+			about("maximum", between(maximum, minimum, maxConnections)),
 		)
 	})
 }
@@ -211,8 +211,8 @@ func WithCompression(codec Codec, minSize int) Option {
 	return option("WithCompression", func(c *config) error {
 		c.codec = codec
 		return cmp.Or(
-			argument("codec", between(codec, NoCompression, Zstd)),
-			argument("minSize", set(&c.compressFrom, minSize, 0)),
+			about("codec", between(codec, NoCompression, Zstd)),
+			about("minSize", set(&c.compressFrom, minSize, 0)),
 		)
 	})
 }
@@ -256,7 +256,8 @@ func WithTransactionChecker(check func(context.Context, *Message) (Decision, err
 }
 
 // WithTrace records each stored message, transaction decision and recall in
-// topic, for RocketMQ's own tools. Empty means RMQ_SYS_TRACE_TOPIC. Records are
+// topic, for RocketMQ's own tools. Empty means RMQ_SYS_TRACE_TOPIC, and
+// [WithNamespace] does not apply to it. Oneway messages are left out, and records are
 // dropped rather than allowed to slow a send.
 func WithTrace(topic string) Option {
 	return option("WithTrace", func(c *config) error {

@@ -52,11 +52,14 @@ type connection struct {
 // resolve checks the flags and the environment, and reads the files they name.
 func (c *connection) resolve() (config inspect.Config, err error) {
 	config = inspect.Config{Namespace: c.Namespace, NamespaceV2: c.NamespaceV2, Timeout: c.Timeout}
-	if c.Timeout <= 0 || c.Timeout > time.Hour {
-		return config, usagef("--timeout is %v, and must be above zero and at most 1h", c.Timeout)
+	if c.Timeout < time.Millisecond || c.Timeout > time.Hour {
+		return config, usagef("--timeout is %v, and must be from 1ms to 1h", c.Timeout)
 	}
-	if c.Namespace != "" && protocol.CheckTopic(c.Namespace) != nil {
-		return config, usagef("--namespace is %q, and may have only ASCII letters, digits, - and _", c.Namespace)
+	if err := protocol.CheckNamespace(c.Namespace); err != nil {
+		return config, usagef("--namespace: %w", err)
+	}
+	if err := protocol.CheckNamespace(c.NamespaceV2); err != nil {
+		return config, usagef("--namespace-v2: %w", err)
 	}
 	if config.NameServers, err = c.nameServers(); err != nil {
 		return config, err
@@ -73,14 +76,11 @@ func (c *connection) nameServers() ([]string, error) {
 	if lists == nil {
 		source, lists = "NAMESRV_ADDR", []string{cmp.Or(getenv("NAMESRV_ADDR"), defaultAddress)}
 	}
-	switch addrs, err := route.ParseNameServers(lists...); {
-	case err != nil:
+	addrs, err := route.ParseNameServers(lists...)
+	if err != nil {
 		return nil, usagef("%s: %w", source, err)
-	case len(addrs) == 0:
-		return nil, usagef("%s has no address", source)
-	default:
-		return addrs, nil
 	}
+	return addrs, nil
 }
 
 func credentials() (producer.Credentials, error) {
@@ -91,8 +91,11 @@ func credentials() (producer.Credentials, error) {
 	return c, nil
 }
 
-// getenv drops the line end that a value read from a file often keeps.
-func getenv(name string) string { return strings.TrimRight(os.Getenv(name), "\r\n") }
+// getenv drops the byte order mark, spaces and line end that a file may leave
+// around a value.
+func getenv(name string) string {
+	return strings.TrimSpace(strings.TrimPrefix(os.Getenv(name), "\ufeff"))
+}
 
 func (c *connection) tlsConfig() (*tls.Config, error) {
 	if !c.TLS && !c.TLSInsecure && c.TLSCA+c.TLSCert+c.TLSServerName == "" {
@@ -132,13 +135,8 @@ func (c *connection) newProducer(options ...producer.Option) (*producer.Producer
 		return nil, err
 	}
 	options = append(options, producer.WithNameServers(config.NameServers...),
+		producer.WithNamespace(config.Namespace), producer.WithNamespaceV2(config.NamespaceV2),
 		producer.WithTimeout(config.Timeout), producer.WithDialTimeout(config.Timeout))
-	if config.Namespace != "" {
-		options = append(options, producer.WithNamespace(config.Namespace))
-	}
-	if config.NamespaceV2 != "" {
-		options = append(options, producer.WithNamespaceV2(config.NamespaceV2))
-	}
 	if config.Credentials.AccessKey != "" {
 		options = append(options, producer.WithCredentials(config.Credentials))
 	}

@@ -37,8 +37,13 @@ func CheckTopic(name string) error { return checkName("topic", name, MaxTopicLen
 func CheckGroup(name string) error { return checkName("group", name, MaxGroupLength) }
 
 // CheckNamespace says why name cannot be a namespace's, or returns nil. It must
-// leave room for its separator and a topic.
-func CheckNamespace(name string) error { return checkName("namespace", name, MaxTopicLength-2) }
+// leave room for its separator and a topic, and empty means none.
+func CheckNamespace(name string) error {
+	if name == "" {
+		return nil
+	}
+	return checkName("namespace", name, MaxTopicLength-2)
+}
 
 func checkName(kind, name string, limit int) error {
 	if name == "" {

@@ -71,6 +71,7 @@ var _ = DescribeTableSubtree("The connection of", func(command ...string) {
 		sh = sh.with("ROCKETMQ_ACCESS_KEY=checkout")
 		Expect(sh.run(ctx, command...)).To(exit(2, "ROCKETMQ_SECRET_KEY"))
 		Expect(sh.with("ROCKETMQ_SECRET_KEY=s3cret\r", "ROCKETMQ_SECURITY_TOKEN=t").run(ctx, plus("--namespace-v2=eu")...)).To(exit(0))
+		Expect(sh.with("ROCKETMQ_SECRET_KEY=\ufeffs3cret ").run(ctx, command...)).To(exit(0))
 
 		refused := sh.with("ROCKETMQ_SECRET_KEY=hunter2").run(ctx, command...)
 		Expect(refused).To(exit(1, "ROCKETMQ_SECRET_KEY"))
