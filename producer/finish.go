@@ -94,7 +94,7 @@ func (e *engine) forget(v *envelope) {
 	v.topic.live--
 	e.counts.BufferedMessages -= v.messages
 	e.counts.BufferedBytes -= len(v.data)
-	s := e.room.spaceFor(v)
+	s := e.config.spaceFor(v)
 	e.reports.freed.messages += s.messages
 	e.reports.freed.bytes += s.bytes
 	e.recycle(v)

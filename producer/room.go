@@ -11,8 +11,6 @@ import (
 // large message is not starved by small ones. One lock covers all three bounds:
 // a semaphore for each took a sixth of a sender's time.
 type room struct {
-	size space
-
 	mu   sync.Mutex // guards what follows
 	left space
 	// A sender waits for its callback's place first, and in a line apart, so that
@@ -32,13 +30,12 @@ type waiter struct {
 }
 
 func newRoom(c *config) *room {
-	size := space{callbacks: int64(c.bufferMessages), messages: int64(c.bufferMessages), bytes: int64(c.bufferBytes)}
-	return &room{size: size, left: size}
+	return &room{left: space{callbacks: int64(c.bufferMessages), messages: int64(c.bufferMessages), bytes: int64(c.bufferBytes)}}
 }
 
 // spaceFor gives an envelope that is larger than the room all of it.
-func (r *room) spaceFor(v *envelope) space {
-	s := space{messages: min(int64(v.messages), r.size.messages), bytes: min(int64(len(v.data)), r.size.bytes)}
+func (c *config) spaceFor(v *envelope) space {
+	s := space{messages: int64(min(v.messages, c.bufferMessages)), bytes: int64(min(len(v.data), c.bufferBytes))}
 	if v.wantsCallback() {
 		s.callbacks = 1
 	}

@@ -45,7 +45,7 @@ var _ = Describe("The buffer's room", func() {
 			Expect(r.tryTake(taken)).To(BeTrue())
 			r.withdraw(r.join(async))
 			r.free(taken)
-			Expect(r.left).To(Equal(r.size))
+			Expect(r.left).To(Equal(space{callbacks: 3, messages: 3, bytes: 100}))
 		},
 		Entry("while it waits for callbacks", space{callbacks: 3}),
 		Entry("while it waits for bytes", large),

@@ -93,7 +93,7 @@ func (p *Producer) admit(ctx context.Context, v *envelope) error {
 		return err
 	}
 	room := p.engine.room
-	s := room.spaceFor(v)
+	s := p.config.spaceFor(v)
 	if !room.tryTake(s) {
 		patience := p.config.timeout
 		if v.mode.blocks() {

@@ -4,6 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/cpu"
 )
 
 // timedShare is one in how many messages are timed at full speed, where reading the clock for
@@ -100,33 +102,40 @@ func driveAsync(t *Turn, c Client, w *Work) {
 	inFlight.drain()
 }
 
-// A window is a semaphore for one sender. A channel would cost as much as a send.
+// A window limits the messages in flight of one sender. Unlike a channel or a shared count, which
+// would cost as much as a send, it has the sender look at the answers only when it seems full.
 type window struct {
-	size  int
-	free  atomic.Int64 // -1 while the sender waits
-	freed chan struct{}
+	size, entered, seen int64 // the sender's
+
+	_       cpu.CacheLinePad
+	left    atomic.Int64
+	awaited atomic.Int64 // the value of left that wakes the sender
+	wake    chan struct{}
 }
 
-func newWindow(size int) *window {
-	w := &window{size: size, freed: make(chan struct{}, 1)}
-	w.free.Store(int64(size))
-	return w
-}
+func newWindow(size int) *window { return &window{size: int64(size), wake: make(chan struct{}, 1)} }
 
 func (w *window) enter() {
-	if w.free.Add(-1) < 0 {
-		<-w.freed
+	w.entered++
+	w.await(w.entered - w.size)
+}
+
+func (w *window) drain() { w.await(w.entered) }
+
+func (w *window) await(left int64) {
+	for w.seen < left {
+		w.awaited.Store(left)
+		if w.seen = w.left.Load(); w.seen < left {
+			<-w.wake
+		}
 	}
 }
 
 func (w *window) leave() {
-	if w.free.Add(1) == 0 {
-		w.freed <- struct{}{}
-	}
-}
-
-func (w *window) drain() {
-	for range w.size {
-		w.enter()
+	if w.left.Add(1) == w.awaited.Load() {
+		select {
+		case w.wake <- struct{}{}:
+		default:
+		}
 	}
 }
