@@ -66,6 +66,7 @@ func (e *engine) tick() {
 	if e.now.Sub(e.clock.sweptAt) >= pollInterval {
 		e.clock.sweptAt = e.now
 		e.sweepTopics()
+		e.inbox.shedSpares(&e.envelopes)
 	}
 	e.callbacks.reinforce()
 	e.dispatch(e.blocked.len)

@@ -126,11 +126,6 @@ func (e *engine) accept(v *envelope) {
 	}
 }
 
-func (e *engine) recycle(v *envelope) {
-	v.reset()
-	e.envelopes.Put(v)
-}
-
 // background runs work that may wait, and then has the engine run what it returns.
 func (e *engine) background(work func(context.Context) (then func())) {
 	e.tasks.Go(func() { e.inbox.post(work(e.ctx)) })

@@ -19,6 +19,7 @@ type outcome struct {
 // so that whoever hears of a message finds its room free.
 type reports struct {
 	freed   space
+	spares  []*envelope
 	futures []*Future
 	jobs    []*job
 	settled []*epoch // one for each message that has no callback
@@ -97,12 +98,16 @@ func (e *engine) forget(v *envelope) {
 	s := e.config.spaceFor(v)
 	e.reports.freed.messages += s.messages
 	e.reports.freed.bytes += s.bytes
-	e.recycle(v)
+	v.reset()
+	e.reports.spares = append(e.reports.spares, v)
 }
 
 func (e *engine) report() {
 	r := &e.reports
-	e.room.free(r.freed)
+	if len(r.spares) > 0 {
+		e.inbox.addSpares(r.spares)
+		e.room.free(r.freed)
+	}
 	for _, f := range r.futures {
 		close(f.done)
 	}
@@ -112,10 +117,11 @@ func (e *engine) report() {
 	for _, p := range r.settled {
 		p.settle(1)
 	}
+	clear(r.spares)
 	clear(r.futures)
 	clear(r.jobs)
 	clear(r.settled)
-	*r = reports{futures: r.futures[:0], jobs: r.jobs[:0], settled: r.settled[:0]}
+	*r = reports{spares: r.spares[:0], futures: r.futures[:0], jobs: r.jobs[:0], settled: r.settled[:0]}
 }
 
 func (e *engine) fail(v *envelope, cause error) {

@@ -11,6 +11,9 @@ type inbox struct {
 	epoch    *epoch
 	accepted int64 // in epoch
 	refusing bool  // takes no more envelopes
+	// spares are finished envelopes on their way back to the senders. Under a lock
+	// that both sides take anyway, that costs less than a sync.Pool between cores.
+	spares []*envelope
 }
 
 // mail is what has gathered for the engine's next turn.
@@ -24,18 +27,39 @@ func (m *mail) empty() bool { return len(m.envelopes)+len(m.events) == 0 }
 
 func newInbox() *inbox { return &inbox{wake: make(chan struct{}, 1), epoch: firstEpoch()} }
 
-// accept hands v to the engine, or returns false if the producer is closing.
-func (in *inbox) accept(v *envelope) bool {
+// accept hands v to the engine, or returns false if the producer is closing. In
+// exchange it may give an empty envelope.
+func (in *inbox) accept(v *envelope) (spare *envelope, ok bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.refusing {
-		return false
+		return nil, false
 	}
 	in.ring()
 	v.epoch = in.epoch
 	in.accepted++
 	in.mail.envelopes = append(in.mail.envelopes, v)
-	return true
+	if last := len(in.spares) - 1; last >= 0 {
+		spare, in.spares[last], in.spares = in.spares[last], nil, in.spares[:last]
+	}
+	return spare, true
+}
+
+func (in *inbox) addSpares(envelopes []*envelope) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.spares = append(in.spares, envelopes...)
+}
+
+// shedSpares moves them to a pool, which frees what stays unused.
+func (in *inbox) shedSpares(to *sync.Pool) {
+	in.mu.Lock()
+	spares := in.spares
+	in.spares = nil
+	in.mu.Unlock()
+	for _, v := range spares {
+		to.Put(v)
+	}
 }
 
 // post has the engine run event, after it has taken in every envelope accepted so

@@ -85,8 +85,10 @@ func (c *config) appendProperties(dst []byte, m *Message, id string) []byte {
 	dst = protocol.AppendProperty(dst, protocol.PropTags, m.Tag)
 	dst = protocol.AppendKeys(dst, m.Keys)
 	dst = protocol.AppendProperty(dst, protocol.PropInstanceID, c.namespace)
-	for name, value := range m.Properties {
-		dst = protocol.AppendProperty(dst, name, value)
+	if len(m.Properties) > 0 { // even an empty range sets up an iterator
+		for name, value := range m.Properties {
+			dst = protocol.AppendProperty(dst, name, value)
+		}
 	}
 	if c.fifoTopics[m.Topic] {
 		dst = protocol.AppendProperty(dst, protocol.PropShardingKey, m.ShardingKey)

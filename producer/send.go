@@ -103,9 +103,13 @@ func (p *Producer) admit(ctx context.Context, v *envelope) error {
 			return err
 		}
 	}
-	if !p.engine.inbox.accept(v) {
+	spare, ok := p.engine.inbox.accept(v)
+	if !ok {
 		room.free(s)
 		return ErrClosed
+	}
+	if spare != nil {
+		p.engine.envelopes.Put(spare)
 	}
 	return nil
 }
@@ -115,6 +119,7 @@ func (p *Producer) refuse(v *envelope, cause error) outcome {
 	o := outcome{result: Result{ID: v.id}, err: v.failure(time.Now(), cause)}
 	p.refused.Add(int64(v.messages))
 	v.turn.fail()
-	p.engine.recycle(v)
+	v.reset()
+	p.engine.envelopes.Put(v)
 	return o
 }

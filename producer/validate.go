@@ -71,6 +71,9 @@ func validateLabels(m *Message) error {
 			return invalid(fmt.Sprintf("Keys[%d]", i), err)
 		}
 	}
+	if len(m.Properties) == 0 { // even an empty range sets up an iterator
+		return nil
+	}
 	for name, value := range m.Properties {
 		if err := checkProperty(name, value); err != nil {
 			return invalid(fmt.Sprintf("Properties[%.64q]", name), err)
