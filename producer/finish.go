@@ -163,6 +163,8 @@ func (e *engine) candidates(v *envelope) []*link {
 	t, broker := v.topic, v.queue.Broker
 	if h := t.keys[v.key]; h != nil {
 		broker = h.lane.queue.Broker
+	} else if q, ok := t.picker.ForKey(v.key); ok && v.key != "" {
+		broker = q.Broker
 	}
 	switch {
 	case broker == "":

@@ -8,7 +8,8 @@ import (
 	"github.com/liftoff/liftoff/route"
 )
 
-// hold keeps a sharding key on its queue while it has messages pending.
+// hold keeps a sharding key on its queue while it has messages pending. It is made
+// only when the route changes, since the hash does as much until then.
 type hold struct {
 	lane    *lane
 	pending int
@@ -57,15 +58,10 @@ func (e *engine) placeByKey(v *envelope) bool {
 	h := t.keys[v.key]
 	if h == nil || v.class.oneway {
 		q, ok := t.picker.ForKey(v.key)
-		if !ok {
-			return false
-		}
-		if v.class.oneway {
+		if ok {
 			e.enqueue(v, t.pinnedLane(v, q))
-			return true
 		}
-		h = &hold{lane: t.pinnedLane(v, q)}
-		t.keys[v.key] = h
+		return ok
 	}
 	if h.lane.retired || h.parked.len > 0 {
 		v.strand = &h.lane.strand
@@ -77,6 +73,32 @@ func (e *engine) placeByKey(v *envelope) bool {
 	h.pending++
 	e.enqueue(v, h.lane)
 	return true
+}
+
+// holdKeys gives each of t's pending keyed messages a hold, unless it has one.
+func (e *engine) holdKeys(t *topic) {
+	holdOn := func(l *lane, v *envelope) {
+		if v == nil || v.key == "" || v.hold != nil || !l.ordered() {
+			return
+		}
+		if t.keys[v.key] == nil {
+			t.keys[v.key] = &hold{lane: l}
+		}
+		v.hold = t.keys[v.key]
+		v.hold.pending++
+	}
+	for r := range e.requests.all() {
+		if r.lane.topic == t {
+			for _, v := range r.envelopes {
+				holdOn(r.lane, v)
+			}
+		}
+	}
+	for _, l := range t.lanes {
+		for v := range l.waiting.all() {
+			holdOn(l, v)
+		}
+	}
 }
 
 // releaseKey follows the end of a message that had a hold.

@@ -118,6 +118,7 @@ func (e *engine) routeAge(t *topic) time.Duration {
 
 // reroute follows a change in the picker's queues.
 func (e *engine) reroute(t *topic, r *route.Route) {
+	e.holdKeys(t)
 	old := t.links
 	t.route, t.links = r, make(map[string]*link, len(r.Masters))
 	keep := func(broker string) {
