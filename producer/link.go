@@ -18,6 +18,10 @@ const (
 	// queued for longer.
 	maxInFlightSmall = 128
 	promptLatency    = 200 * time.Millisecond
+	// maxInFlightNear is enough to keep a broker busy that answers within
+	// nearLatency, and makes the batches of blocking callers several times larger.
+	maxInFlightNear = 2
+	nearLatency     = time.Millisecond
 	// The pause between dials doubles from minRedial while they follow each other.
 	minRedial = 20 * time.Millisecond
 	maxRedial = 400 * time.Millisecond
@@ -131,10 +135,14 @@ func (e *engine) admits(k *link, l *lane, head *envelope) bool {
 func (e *engine) limit(k *link, l *lane, head *envelope) int {
 	latency := k.latency()
 	flowing := latency < promptLatency && e.now.Sub(k.answered) <= 2*latency
-	if flowing && (head.class.shape != batchable || l.inFlight == 0) {
+	switch {
+	case flowing && (head.class.shape != batchable || l.inFlight == 0):
 		return maxInFlightSmall
+	case flowing && latency < nearLatency:
+		return maxInFlightNear
+	default:
+		return maxInFlight
 	}
-	return maxInFlight
 }
 
 // pressing reports whether a blocking call has waited long enough to exceed
