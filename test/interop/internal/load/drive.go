@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-// timedShare is one in how many messages are timed at full speed, where reading the clock for
-// each would show in the result. It is prime, so as not to fall in step with batches.
+// timedShare is one in how many messages are timed when many are in flight, and reading the clock
+// for each would show in the result. It is prime, so as not to fall in step with batches.
 const timedShare = 61
 
 // A Client is a producer under test.
@@ -41,11 +41,17 @@ func driveCallers(t *Turn, send func(Message) error, w *Work) {
 		callers.Go(func() {
 			n := 0
 			for ; !t.Over(); n++ {
-				start := time.Now()
+				var start time.Time
+				timed := w.InFlight == 1 || (caller+n)%timedShare == 0
+				if timed {
+					start = time.Now()
+				}
 				if err := send(w.message(caller + n)); err != nil {
 					t.Failed(1, err)
 				}
-				t.Answered(start)
+				if timed {
+					t.Answered(start)
+				}
 			}
 			t.Attempted(n)
 		})

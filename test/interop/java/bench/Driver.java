@@ -63,7 +63,9 @@ final class Driver implements AutoCloseable {
       } catch (Exception failure) {
         turn.failed(failure);
       }
-      turn.answered(start);
+      if (work.inFlight() == 1 || (caller + n) % TIMED_SHARE == 0) {
+        turn.answered(start);
+      }
     }
     turn.attempted(n);
   }
