@@ -3,7 +3,6 @@ package broker
 import (
 	"bytes"
 	"cmp"
-	"strings"
 	"time"
 
 	"github.com/liftoff/liftoff/internal/protocol"
@@ -66,17 +65,11 @@ func (s *Server) export(m store.Message) Message {
 	if err != nil || !compressed {
 		body = bytes.Clone(m.Body)
 	}
-	var keys []string
-	for key := range strings.SplitSeq(properties[protocol.PropKeys], protocol.KeySeparator) {
-		if key != "" {
-			keys = append(keys, key)
-		}
-	}
 	return Message{
 		Topic:          m.Topic,
 		Body:           body,
 		Tag:            properties[protocol.PropTags],
-		Keys:           keys,
+		Keys:           protocol.SplitKeys(properties[protocol.PropKeys]),
 		Properties:     properties,
 		Flag:           m.Flag,
 		ID:             cmp.Or(properties[protocol.PropID], offsetID),

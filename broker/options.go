@@ -13,11 +13,9 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/liftoff/liftoff/internal/host"
+	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/internal/remoting"
 )
-
-// largestMessage leaves room in a frame for a message's header and properties.
-const largestMessage = 15 << 20
 
 // Option configures a broker. Of two that set the same thing, the later wins.
 type Option struct {
@@ -180,8 +178,8 @@ func (c *config) validate() error {
 		return fmt.Errorf("WithStopGrace(%v): want 0 or more", c.stopGrace)
 	case c.registerEvery <= 0:
 		return fmt.Errorf("WithRegistrationInterval(%v): want more than 0", c.registerEvery)
-	case c.maxMessageSize < 1 || c.maxMessageSize > largestMessage:
-		return fmt.Errorf("WithMaxMessageSize(%d): want 1 to %d", c.maxMessageSize, largestMessage)
+	case c.maxMessageSize < 1 || c.maxMessageSize > protocol.MaxMessageSize:
+		return fmt.Errorf("WithMaxMessageSize(%d): want 1 to %d", c.maxMessageSize, protocol.MaxMessageSize)
 	case c.capacity < 1:
 		return fmt.Errorf("WithCapacity(%d): want at least 1", c.capacity)
 	}

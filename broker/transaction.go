@@ -53,7 +53,7 @@ func (s *Server) prepare(d *draft) (*store.Batch, error) {
 	}
 	d.SysFlag &^= protocol.TransactionMask
 	if s.config.version == Version5 {
-		d.properties["__transactionId__"] = d.properties[protocol.PropID]
+		d.properties[protocol.PropTransactionID] = d.properties[protocol.PropID]
 	}
 	b, err := s.park(d, store.Queue{Topic: protocol.HalfTopic})
 	if err != nil || isLost(d) {

@@ -21,7 +21,6 @@ import (
 const (
 	nameServerVariable = "NAMESRV_ADDR"
 	defaultGroup       = "liftoff"
-	maxMessageSize     = remoting.MaxFrameSize - 1<<20 // the rest is for the header
 	maxConnections     = 64
 	// minTimeout catches a number of seconds or milliseconds given without its unit.
 	minTimeout = time.Millisecond

@@ -97,7 +97,7 @@ func WithRetryWhenNotDurable() Option {
 func WithMaxMessageSize(bytes int) Option {
 	return option("WithMaxMessageSize", func(c *config) error {
 		c.maxMessageSize = bytes
-		return between(bytes, 1, maxMessageSize)
+		return between(bytes, 1, protocol.MaxMessageSize)
 	})
 }
 

@@ -13,7 +13,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,14 +20,11 @@ import (
 	"github.com/liftoff/liftoff/internal/protocol"
 )
 
-const (
-	// createdQueues is how many queues a broker gives a topic that it creates.
-	createdQueues = 4
-	// maxQueues bounds what a nameserver's answer can make us allocate.
-	maxQueues = 1 << 20
-)
+// maxQueues bounds what a nameserver's answer can make us allocate.
+const maxQueues = 1 << 20
 
-// Queue is one queue of a topic on one broker.
+// Queue is one queue of a topic on one broker. It is comparable, and so can be a
+// map's key.
 type Queue struct {
 	Topic  string // without the namespace
 	Broker string // the broker's name
@@ -62,8 +58,8 @@ func parseRoute(topic string, body []byte, template bool) (*Route, error) {
 	}
 	r := &Route{Masters: make(map[string]string, len(data.Brokers))}
 	for _, b := range data.Brokers {
-		if addr := b.Addrs[protocol.MasterID]; addr != "" {
-			r.Masters[b.Name] = dialable(addr)
+		if addr := b.Addr(protocol.MasterID); addr != "" {
+			r.Masters[b.Name] = addr
 			r.Clusters = append(r.Clusters, b.Cluster)
 		}
 	}
@@ -100,7 +96,7 @@ func (r *Route) writableShares(queues []protocol.QueueData, template bool) []sha
 		}
 		s := share{q.Broker, q.WriteQueues}
 		if template {
-			s.queues = min(s.queues, createdQueues)
+			s.queues = min(s.queues, protocol.DefaultTopicQueues)
 		}
 		shares = append(shares, s)
 	}
@@ -121,13 +117,4 @@ func orderedShares(conf string) ([]share, error) {
 		shares = append(shares, share{strings.TrimSpace(broker), queues})
 	}
 	return shares, nil
-}
-
-// dialable adds the brackets that a broker leaves off its IPv6 address.
-func dialable(addr string) string {
-	colon := strings.LastIndexByte(addr, ':')
-	if colon < 0 || strings.HasPrefix(addr, "[") {
-		return addr
-	}
-	return net.JoinHostPort(addr[:colon], addr[colon+1:])
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/liftoff/liftoff/cmd/liftoff/internal/load"
+	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/producer"
 )
 
@@ -49,7 +50,7 @@ func (c *benchCommand) Validate() error {
 		return errors.New("--count, --duration and --rate must be above zero")
 	case c.Concurrency < 1 || c.Concurrency > maxConcurrency:
 		return fmt.Errorf("--concurrency is %d, and must be 1 to %d", c.Concurrency, maxConcurrency)
-	case c.Size > maxMessageSize:
+	case c.Size > protocol.MaxMessageSize:
 		return errors.New("--size must be at most 15MiB")
 	case c.Size*byteSize(c.Concurrency) > maxBenchBytes:
 		return fmt.Errorf("--size times --concurrency must be at most 1GiB; lower --concurrency to %d", maxBenchBytes/c.Size)
@@ -83,7 +84,7 @@ func (c *benchCommand) config() load.Config {
 func (c *benchCommand) Run(p *process) error {
 	client, err := c.Connection.newProducer(
 		producer.WithAsyncTimeout(c.Connection.Timeout),
-		producer.WithMaxMessageSize(maxMessageSize),
+		producer.WithMaxMessageSize(protocol.MaxMessageSize),
 		producer.WithCompression(producer.NoCompression, 1),
 	)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/liftoff/liftoff/cmd/liftoff/internal/console"
 	"github.com/liftoff/liftoff/cmd/liftoff/internal/feed"
 	"github.com/liftoff/liftoff/cmd/liftoff/internal/lines"
+	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/producer"
 )
 
@@ -61,7 +62,7 @@ func (c *sendCommand) Validate() error {
 		return errors.New("--input is for lines of input, and a body is always sent as it is")
 	case c.Delay < 0:
 		return fmt.Errorf("--delay is %v, and must not be negative", c.Delay)
-	case c.MaxSize > maxMessageSize:
+	case c.MaxSize > protocol.MaxMessageSize:
 		return errors.New("--max-size must be at most 15MiB")
 	default:
 		return nil

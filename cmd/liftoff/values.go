@@ -37,9 +37,6 @@ func (t *topicName) UnmarshalText(text []byte) error {
 // power of 1,024.
 type byteSize int64
 
-// maxMessageSize is the most that a producer can be allowed to send.
-const maxMessageSize = 15 << 20
-
 var sizePattern = regexp.MustCompile(`^(\d+) ?(?:([KMG])I?)?B?$`)
 
 func (s *byteSize) UnmarshalText(text []byte) error {

@@ -64,14 +64,6 @@ type DeleteTopicRequest struct {
 	Cluster string // for a nameserver; "" means every cluster
 }
 
-// Fields encodes r.
-func (r DeleteTopicRequest) Fields() remoting.Fields {
-	var fs remoting.Fields
-	fs.Add("topic", r.Topic)
-	fs.Add("clusterName", r.Cluster)
-	return fs
-}
-
 // ParseDeleteTopicRequest decodes a [DeleteTopicRequest].
 func ParseDeleteTopicRequest(fs remoting.Fields) (DeleteTopicRequest, error) {
 	h := headerReader{fields: fs}

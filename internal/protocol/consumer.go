@@ -52,19 +52,6 @@ type ConsumerOffsetRequest struct {
 	OnlySaved bool
 }
 
-// Fields encodes r.
-func (r ConsumerOffsetRequest) Fields() remoting.Fields {
-	var fs remoting.Fields
-	fs.Add("consumerGroup", r.Group)
-	fs.Add("topic", r.Topic)
-	fs.Add("queueId", decimal(r.QueueID))
-	fs.Add("commitOffset", decimal(r.Offset))
-	if r.OnlySaved {
-		fs.Add("setZeroIfNotFound", "false")
-	}
-	return fs
-}
-
 // ParseConsumerOffsetRequest decodes the header of either request.
 func ParseConsumerOffsetRequest(f *remoting.Frame) (ConsumerOffsetRequest, error) {
 	h := headerReader{fields: f.Fields}
@@ -90,16 +77,6 @@ type SearchOffsetRequest struct {
 	// Upper, on 5.x, asks for the last message stored by then, in place of the
 	// first stored from then on.
 	Upper bool
-}
-
-// Fields encodes r.
-func (r SearchOffsetRequest) Fields() remoting.Fields {
-	fs := r.QueueOffsetRequest.Fields()
-	fs.Add("timestamp", decimal(r.At))
-	if r.Upper {
-		fs.Add("boundaryType", "UPPER")
-	}
-	return fs
 }
 
 // ParseSearchOffsetRequest decodes a [SearchOffsetRequest].

@@ -3,6 +3,8 @@ package protocol
 import (
 	"encoding/json"
 	"fmt"
+	"net"
+	"strings"
 
 	"github.com/liftoff/liftoff/internal/remoting"
 )
@@ -64,6 +66,17 @@ type BrokerData struct {
 	Addrs   map[int64]string `json:"brokerAddrs"` // by broker id; IPv6 may lack brackets
 	Name    string           `json:"brokerName"`
 	Cluster string           `json:"cluster"`
+}
+
+// Addr returns the address of the server with a broker id in a form that can be
+// dialled, or "" if there is none.
+func (b BrokerData) Addr(id int64) string {
+	addr := b.Addrs[id]
+	colon := strings.LastIndexByte(addr, ':')
+	if colon < 0 || strings.HasPrefix(addr, "[") {
+		return addr
+	}
+	return net.JoinHostPort(addr[:colon], addr[colon+1:])
 }
 
 // QueueData describes a topic's queues on one broker.

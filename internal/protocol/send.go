@@ -7,6 +7,10 @@ import (
 	"github.com/liftoff/liftoff/internal/remoting"
 )
 
+// MaxMessageSize is the largest body, or batch, that leaves room in a frame for its
+// header and properties.
+const MaxMessageSize = remoting.MaxFrameSize - 1<<20
+
 // SendRequest is the header of every kind of send. The frame's body is the
 // message's, or the entries of a batch.
 type SendRequest struct {

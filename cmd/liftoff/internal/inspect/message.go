@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"github.com/liftoff/liftoff/internal/protocol"
@@ -47,7 +46,7 @@ func newMessage(broker string, r protocol.Record) *Message {
 	}
 	m.ID = cmp.Or(take(protocol.PropID), string(protocol.AppendOffsetID(nil, r.StoreHost, r.CommitLogOffset)))
 	m.Tag, m.ShardingKey = take(protocol.PropTags), take(protocol.PropShardingKey)
-	m.Keys = strings.FieldsFunc(take(protocol.PropKeys), func(r rune) bool { return r == ' ' })
+	m.Keys = protocol.SplitKeys(take(protocol.PropKeys))
 	for name := range m.Properties {
 		if isSystemProperty(name) {
 			m.System[name] = take(name)
@@ -60,7 +59,7 @@ func newMessage(broker string, r protocol.Record) *Message {
 // broker treat a copy of the message specially.
 func isSystemProperty(name string) bool {
 	switch name {
-	case protocol.PropCheckImmunity, protocol.PropCheckTimes, protocol.PropMultiDispatch, "__transactionId__", "INNER_NUM", "INNER_BASE":
+	case protocol.PropCheckImmunity, protocol.PropCheckTimes, protocol.PropMultiDispatch, protocol.PropTransactionID, "INNER_NUM", "INNER_BASE":
 		return true
 	default:
 		return protocol.IsReservedProperty(name)

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/liftoff/liftoff/internal/protocol"
@@ -83,9 +81,9 @@ func serversOf(data protocol.RouteData) []Server {
 	var servers []Server
 	for _, b := range data.Brokers {
 		q := queues[b.Name]
-		for id, addr := range b.Addrs {
+		for id := range b.Addrs {
 			servers = append(servers, Server{
-				Cluster: b.Cluster, Broker: b.Name, ID: id, Addr: dialable(addr),
+				Cluster: b.Cluster, Broker: b.Name, ID: id, Addr: b.Addr(id),
 				ReadQueues: q.ReadQueues, WriteQueues: q.WriteQueues,
 				Readable: q.Perm&protocol.PermRead != 0,
 				Writable: q.Perm&protocol.PermWrite != 0 && id == protocol.MasterID,
@@ -94,15 +92,6 @@ func serversOf(data protocol.RouteData) []Server {
 	}
 	slices.SortFunc(servers, func(a, b Server) int { return cmp.Or(cmp.Compare(a.Broker, b.Broker), cmp.Compare(a.ID, b.ID)) })
 	return servers
-}
-
-// dialable adds the brackets that a broker leaves off its IPv6 address.
-func dialable(addr string) string {
-	colon := strings.LastIndexByte(addr, ':')
-	if colon < 0 || strings.HasPrefix(addr, "[") {
-		return addr
-	}
-	return net.JoinHostPort(addr[:colon], addr[colon+1:])
 }
 
 // Probe returns the shortest of three round trips to s, which leaves the dial out.
