@@ -85,8 +85,8 @@ func (r *receipts) summarize(report feed.Report, err error) error {
 	switch {
 	case r.single && errors.As(err, &failure):
 		return failure.Err
-	case r.single && report.Done == 1 && errors.Is(err, context.Canceled):
-		return nil // a signal came too late to matter
+	case r.single && report.Done == 1 && (errors.Is(err, context.Canceled) || errors.Is(err, feed.ErrStalled)):
+		return nil // a signal or the time-out came too late to matter
 	case !r.single && report.UnsentFrom > 0:
 		r.Notef("Not sent: line %d and all after it.", report.UnsentFrom)
 	}

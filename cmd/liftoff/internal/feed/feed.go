@@ -44,12 +44,11 @@ var (
 
 // Run sends until the source ends, something fails or stop ends. Then it waits for
 // the messages under way, unless abort ends. Its error tells the first failure and
-// the line that could not be sent, or else is stop's if that left input unsent.
+// the line that could not be sent, or else why input was left unsent.
 func Run(stop, abort context.Context, config Config) (Report, error) {
 	reading, stopReading := context.WithCancel(stop)
 	defer stopReading()
-	f := &feed{Config: config, window: newWindow(config.Window), input: read(reading, config.Source), stall: time.NewTimer(config.Patience)}
-	f.report.UnsentFrom = 1
+	f := newFeed(config, read(reading, config.Source))
 	for f.input != nil || !f.window.empty() {
 		f.step(stop, abort)
 	}
@@ -58,14 +57,7 @@ func Run(stop, abort context.Context, config Config) (Report, error) {
 	if err := config.Producer.Close(closing); err != nil && config.Oneway {
 		f.fail(fmt.Errorf("not every oneway message left: %w", err))
 	}
-	switch {
-	case f.err != nil && f.refusal != nil:
-		return f.report, fmt.Errorf("%w; %w", f.err, f.refusal)
-	case f.report.UnsentFrom > 0:
-		return f.report, cmp.Or(f.err, f.refusal, stop.Err())
-	default:
-		return f.report, f.err
-	}
+	return f.report, f.failure(stop)
 }
 
 type feed struct {
@@ -79,6 +71,26 @@ type feed struct {
 	report  Report
 	// err is the first failure after a message was sent, and refusal the one before.
 	err, refusal error
+}
+
+func newFeed(config Config, input <-chan item) *feed {
+	return &feed{
+		Config: config, input: input, window: newWindow(config.Window),
+		stall: time.NewTimer(config.Patience), report: Report{UnsentFrom: 1},
+	}
+}
+
+// failure returns the error of a feed that has ended. There is one whenever input
+// is left, even if the messages that were given up on arrived at the last moment.
+func (f *feed) failure(stop context.Context) error {
+	switch {
+	case f.err != nil && f.refusal != nil:
+		return fmt.Errorf("%w; %w", f.err, f.refusal)
+	case f.report.UnsentFrom > 0:
+		return cmp.Or(f.err, f.refusal, stop.Err(), f.gaveUp)
+	default:
+		return f.err
+	}
 }
 
 // item is one result of a [Source].
