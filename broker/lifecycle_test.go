@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	logtest "github.com/sirupsen/logrus/hooks/test"
 
 	"github.com/liftoff/liftoff/broker"
 	"github.com/liftoff/liftoff/internal/protocol"
@@ -183,6 +184,7 @@ var _ = DescribeTable("A broker does not start with", func(option broker.Option,
 	Entry("no cluster", broker.WithCluster(""), "WithCluster"),
 	Entry("an unknown version", broker.WithVersion(3), "WithVersion(3)"),
 	Entry("an address with no port", broker.WithAddr("127.0.0.1"), "missing port"),
+	Entry("an empty address, which would open every interface", broker.WithAddr(""), "is empty"),
 	Entry("an advertised address with a space", broker.WithAdvertisedAddr("a b"), "WithAdvertisedAddr"),
 	Entry("an advertised URL", broker.WithAdvertisedAddr("http://mq.test"), "want a host, with or without a port"),
 	Entry("no connections", broker.WithMaxConnections(0), "WithMaxConnections(0)"),
@@ -196,3 +198,18 @@ var _ = DescribeTable("A broker does not start with", func(option broker.Option,
 	Entry("messages that would not fit a frame", broker.WithMaxMessageSize(16<<20), "WithMaxMessageSize"),
 	Entry("no capacity", broker.WithCapacity(0), "WithCapacity(0)"),
 )
+
+var _ = It("A broker and its nameserver log their changes of state to the logger given", func() {
+	logger, log := logtest.NewNullLogger()
+	ns, err := nameserver.Start(nameserver.WithLogger(logger))
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(ns.Close)
+	b := start(broker.WithNameServers(ns.Addr()), broker.WithName("broker-z"), broker.WithLogger(logger))
+	Expect(b.Register()).To(Succeed())
+	b.Kill()
+
+	entry := func(text string) OmegaMatcher {
+		return And(HaveField("Message", text), HaveField("Data", HaveKeyWithValue("broker", "broker-z")))
+	}
+	Expect(log.AllEntries()).To(ContainElements(entry("broker listening"), entry("broker registered"), entry("broker killed")))
+})

@@ -70,7 +70,7 @@ func WithAddr(addr string) Option { return Option{func(c *config) { c.addr = add
 func WithAdvertisedAddr(addr string) Option { return Option{func(c *config) { c.advertised = addr }} }
 
 // WithTLS demands TLS of every connection. Set ClientAuth to demand client
-// certificates too.
+// certificates too. The default, and what nil means, is plain TCP.
 func WithTLS(tlsConfig *tls.Config) Option { return Option{func(c *config) { c.tls = tlsConfig }} }
 
 // WithoutNetpoll serves connections with package net. Unlike netpoll, it stops

@@ -178,6 +178,7 @@ var _ = Describe("A nameserver", func() {
 	},
 		Entry("no connections", nameserver.WithMaxConnections(0), "WithMaxConnections(0)"),
 		Entry("no time for brokers", nameserver.WithBrokerTimeout(0), "WithBrokerTimeout"),
+		Entry("an empty address, which would open every interface", nameserver.WithAddr(""), "is empty"),
 		Entry("an address with no port", nameserver.WithAddr("127.0.0.1"), "missing port"),
 	)
 })

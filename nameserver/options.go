@@ -30,7 +30,8 @@ type config struct {
 func WithAddr(addr string) Option { return Option{func(c *config) { c.addr = addr }} }
 
 // WithTLS demands TLS of every connection, those of brokers included. Set
-// ClientAuth to demand client certificates too.
+// ClientAuth to demand client certificates too. The default, and what nil means,
+// is plain TCP.
 func WithTLS(tlsConfig *tls.Config) Option { return Option{func(c *config) { c.tls = tlsConfig }} }
 
 // WithMaxConnections sets how many connections are served at once. A further

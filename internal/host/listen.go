@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
 	"net/netip"
 	"strings"
@@ -30,6 +31,9 @@ func AddrPort(addr net.Addr) netip.AddrPort {
 }
 
 func (h *Host) listen(addr string) (net.Listener, error) {
+	if addr == "" { // which package net takes for every interface
+		return nil, errors.New("the address to listen on is empty: want a host and a port")
+	}
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", addr)
 	if err != nil {
 		return nil, err
