@@ -7,23 +7,23 @@ type Code int
 
 // The results of a send that was stored, but not as safely as configured.
 const (
-	FlushDiskTimeout  Code = protocol.FlushDiskTimeout
-	SlaveNotAvailable Code = protocol.SlaveNotAvailable
-	FlushSlaveTimeout Code = protocol.FlushSlaveTimeout
+	FlushDiskTimeout  Code = 10
+	SlaveNotAvailable Code = 11
+	FlushSlaveTimeout Code = 12
 )
 
 // The results with which a broker refuses.
 const (
-	SystemError         Code = protocol.SystemError
-	SystemBusy          Code = protocol.SystemBusy
-	NotSupported        Code = protocol.NotSupported
-	MessageIllegal      Code = protocol.MessageIllegal
-	ServiceNotAvailable Code = protocol.ServiceNotAvailable
-	NoPermission        Code = protocol.NoPermission
-	TopicNotExist       Code = protocol.TopicNotExist
-	InvalidParameter    Code = protocol.InvalidParameter
-	FlowControl         Code = protocol.FlowControl
-	GoAway              Code = protocol.GoAway
+	SystemError         Code = 1
+	SystemBusy          Code = 2
+	NotSupported        Code = 3
+	MessageIllegal      Code = 13
+	ServiceNotAvailable Code = 14
+	NoPermission        Code = 16
+	TopicNotExist       Code = 17
+	InvalidParameter    Code = 29
+	FlowControl         Code = 215
+	GoAway              Code = 1500
 )
 
 // String returns RocketMQ's name for the code, such as "SYSTEM_BUSY".

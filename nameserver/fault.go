@@ -37,22 +37,6 @@ func (f Fault) On(kinds Requests) Fault {
 	return f
 }
 
-// Code is the result that a response carries. Any number can be injected.
-type Code int
-
-// The results with which a nameserver refuses.
-const (
-	SystemError   Code = protocol.SystemError
-	SystemBusy    Code = protocol.SystemBusy
-	NotSupported  Code = protocol.NotSupported
-	NoPermission  Code = protocol.NoPermission
-	TopicNotExist Code = protocol.TopicNotExist
-	GoAway        Code = protocol.GoAway
-)
-
-// String returns RocketMQ's name for the code, such as "SYSTEM_BUSY".
-func (c Code) String() string { return protocol.ResultName(int(c)) }
-
 // Answer answers with code in place of handling the request.
 func Answer(code Code) Fault { return AnswerWith(code, "injected fault") }
 

@@ -22,6 +22,8 @@ import (
 
 // Server is a running nameserver. It is safe for concurrent use.
 type Server struct {
+	_ [0]func() // not comparable, so that it can grow
+
 	host     *host.Host
 	registry *registry
 	log      logrus.FieldLogger

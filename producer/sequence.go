@@ -10,6 +10,8 @@ import "sync/atomic"
 //
 // The zero value is ready for use, and must not be copied afterwards.
 type Sequence struct {
+	_ [0]func() // not comparable, so that it can grow
+
 	length   atomic.Uint64
 	brokenAt atomic.Uint64 // the first position that failed, or zero
 }

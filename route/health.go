@@ -52,6 +52,8 @@ const (
 // Where a method takes peers, that is the lowest [Health.Pace] above zero among
 // the brokers, or zero if there is none.
 type Health struct {
+	_ [0]func() // not comparable, so that it can grow
+
 	threshold int
 	state     State
 	errors    int  // in a row
