@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/liftoff/liftoff/broker"
-	"github.com/liftoff/liftoff/embedded"
 	"github.com/liftoff/liftoff/producer"
 )
 
@@ -32,13 +31,13 @@ func floodThroughTwoFaults() figures {
 }
 
 func floodWhileFrozen() figures {
-	// The brokers keep little, so that the memory is the producer's.
-	r := newRig(2, embedded.WithBrokerOptions(broker.WithCapacity(1<<20), broker.WithDropOldest()))
-	r.sendSteadily(warmUp)
+	s := size{Topics: 1, Brokers: 2}
+	cluster := startRemoteCluster(s)
+	defer cluster.stop()
+	p := newProducer(cluster.nameServers...)
+	useEverything(p, s)
 	goroutines := watchGoroutines()
-	for _, b := range r.cluster.Brokers() {
-		b.Freeze()
-	}
+	cluster.freeze()
 
 	var accepted, called, failed atomic.Int32
 	done := func(_ producer.Result, err error) {
@@ -50,8 +49,9 @@ func floodWhileFrozen() figures {
 	frozen, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	m := message(1 << 10)
+	m.Topic = topicName(0)
 	for range 200_000 {
-		switch err := r.producer.SendAsync(frozen, m, done); {
+		switch err := p.SendAsync(frozen, m, done); {
 		case err == nil:
 			accepted.Add(1)
 		case !errors.Is(err, producer.ErrBufferFull):
@@ -59,10 +59,8 @@ func floodWhileFrozen() figures {
 		}
 	}
 	<-frozen.Done()
-	for _, b := range r.cluster.Brokers() {
-		b.Thaw()
-	}
-	check(r.producer.Close(context.Background()))
+	cluster.thaw()
+	check(p.Close(context.Background()))
 
 	surplus := int(called.Load() - accepted.Load())
 	return figures{

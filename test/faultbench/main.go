@@ -5,8 +5,8 @@
 //
 //	go run ./test/faultbench [-run regexp] [-long]
 //
-// Each row runs in a process of its own. Apart from the rows on scale, that also
-// holds the bundled cluster, so memory and goroutines include the servers'.
+// Each row runs in a process of its own. The bundled cluster shares it, except
+// in the rows on scale and on a flood at frozen brokers.
 package main
 
 import (

@@ -4,26 +4,15 @@ package main
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
-	"io"
-	"os"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/liftoff/liftoff/broker"
-	"github.com/liftoff/liftoff/embedded"
 	"github.com/liftoff/liftoff/producer"
 )
 
 // idleTime covers one refresh of every route and one heartbeat to every broker.
 const idleTime = 35 * time.Second
-
-// size is that of a cluster on which every broker has every topic.
-type size struct{ Topics, Brokers int }
-
-func topicName(i int) string { return fmt.Sprint("topic-", i) }
 
 // weight is what a producer costs once it has used every topic and broker.
 type weight struct {
@@ -51,10 +40,10 @@ func growth(small, large size) func() figures {
 }
 
 func weigh(s size) (w weight) {
-	nameServers, stop := startRemoteCluster(s)
-	defer stop()
+	cluster := startRemoteCluster(s)
+	defer cluster.stop()
 	before := liveMemory()
-	p := newProducer(nameServers...)
+	p := newProducer(cluster.nameServers...)
 	useEverything(p, s)
 	w.Bytes = liveMemory() - before
 
@@ -80,10 +69,10 @@ func weigh(s size) (w weight) {
 
 func topicsGoUnused() figures {
 	s := size{Topics: 10_000, Brokers: 2}
-	nameServers, stop := startRemoteCluster(s)
-	defer stop()
+	cluster := startRemoteCluster(s)
+	defer cluster.stop()
 	before := liveMemory()
-	p := newProducer(nameServers...)
+	p := newProducer(cluster.nameServers...)
 	useEverything(p, s)
 	inUse := liveMemory() - before
 	time.Sleep(11 * time.Minute) // routes are kept for 10
@@ -110,25 +99,4 @@ func sendTo(p *producer.Producer, topic int) {
 	m := message(128)
 	m.Topic = topicName(topic)
 	must(p.Send(context.Background(), m))
-}
-
-// startRemoteCluster keeps the cluster's own costs out of this process.
-func startRemoteCluster(s size) (nameServers []string, stop func()) {
-	cmd := job{Serve: &s}.command()
-	in, out := must(cmd.StdinPipe()), must(cmd.StdoutPipe())
-	check(cmd.Start())
-	check(json.NewDecoder(out).Decode(&nameServers))
-	return nameServers, func() {
-		in.Close()
-		check(cmd.Wait())
-	}
-}
-
-func serve(s size, out *json.Encoder) {
-	options := []embedded.Option{embedded.WithBrokers(s.Brokers), embedded.WithBrokerOptions(broker.WithoutTopicCreation())}
-	for i := range s.Topics {
-		options = append(options, embedded.WithTopic(topicName(i), 4))
-	}
-	check(out.Encode(must(embedded.Start(options...)).NameServers()))
-	must(io.Copy(io.Discard, os.Stdin))
 }

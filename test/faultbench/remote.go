@@ -1,0 +1,54 @@
+//go:build linux
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"github.com/liftoff/liftoff/broker"
+	"github.com/liftoff/liftoff/embedded"
+)
+
+// size is that of a cluster on which every broker has every topic.
+type size struct{ Topics, Brokers int }
+
+func topicName(i int) string { return fmt.Sprint("topic-", i) }
+
+// remoteCluster keeps a cluster's own costs out of this process.
+type remoteCluster struct {
+	nameServers []string
+	cmd         *exec.Cmd
+	input       io.Closer
+}
+
+func startRemoteCluster(s size) *remoteCluster {
+	cmd := job{Serve: &s}.command()
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // a frozen one would not see its input end
+	c := &remoteCluster{cmd: cmd, input: must(cmd.StdinPipe())}
+	out := must(cmd.StdoutPipe())
+	check(cmd.Start())
+	check(json.NewDecoder(out).Decode(&c.nameServers))
+	return c
+}
+
+func (c *remoteCluster) freeze() { check(c.cmd.Process.Signal(syscall.SIGSTOP)) }
+func (c *remoteCluster) thaw()   { check(c.cmd.Process.Signal(syscall.SIGCONT)) }
+
+func (c *remoteCluster) stop() {
+	c.input.Close()
+	check(c.cmd.Wait())
+}
+
+func serve(s size, out *json.Encoder) {
+	options := []embedded.Option{embedded.WithBrokers(s.Brokers), embedded.WithBrokerOptions(broker.WithoutTopicCreation())}
+	for i := range s.Topics {
+		options = append(options, embedded.WithTopic(topicName(i), 4))
+	}
+	check(out.Encode(must(embedded.Start(options...)).NameServers()))
+	must(io.Copy(io.Discard, os.Stdin))
+}
