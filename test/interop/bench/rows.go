@@ -89,7 +89,8 @@ func rows() []row {
 		newRow("sink, 64 sync callers, 1 KiB", promptSink, crowd).headline(10, only(officialGo)).with(standardSockets),
 		newRow("sink, 1 sync caller, 1 KiB", promptSink, alone).headline(1.5, only(officialGo)).with(standardSockets),
 
-		newRow("sink, oneway, 1 KiB", promptSink, work(load.Oneway, 1, kib)),
+		// Java is left out: a loop of oneway sends stalls its event loop, and most never leave.
+		row{name: "sink, oneway, 1 KiB", server: promptSink, work: work(load.Oneway, 1, kib)}.with(liftoff, officialGo),
 		newRow("sink, async, 16 KiB of text", promptSink, work(load.Async, window, load.TextBodies(16<<10))).with(uncompressed),
 		newRow("sink, async, 1 KiB, signed", promptSink, signed),
 		newRow("sink, async, 1 KiB, TLS", tlsSink, async),

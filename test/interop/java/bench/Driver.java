@@ -55,11 +55,7 @@ final class Driver implements AutoCloseable {
     for (; !turn.over(); n++) {
       long start = System.nanoTime();
       try {
-        if (work.mode() == Work.Mode.ONEWAY) {
-          producer.sendOneway(work.message(caller + n));
-        } else {
-          check(turn, producer.send(work.message(caller + n)));
-        }
+        check(turn, producer.send(work.message(caller + n)));
       } catch (Exception failure) {
         turn.failed(failure);
       }
