@@ -62,7 +62,7 @@ var _ = Describe("On a terminal", func() {
 	DescribeTable("no control character gets through", func(ctx SpecContext, args ...string) {
 		sh := newShell()
 		sh.store(ctx, producer.Message{
-			Body: []byte(hostile), ID: hostile, Tag: hostile, Keys: []string{hostile}, Properties: map[string]string{hostile: hostile},
+			Body: []byte(hostile), ID: hostile, Tag: "a" + hostile, Keys: []string{hostile}, Properties: map[string]string{hostile: hostile},
 		})
 		sh.broker().Inject(broker.AnswerWith(broker.MessageIllegal, hostile))
 		Expect(lastScreen(ctx, onTerminal(sh.command(args...)))).To(And(ContainSubstring("[2J"), MatchRegexp(`^[ -~\n]*$`)))
