@@ -19,6 +19,26 @@ func FuzzFrame(f *testing.F) {
 func FuzzJSONHeader(f *testing.F)   { fuzzHeader(f, remoting.JSON, "JSON") }
 func FuzzBinaryHeader(f *testing.F) { fuzzHeader(f, remoting.Binary, "ROCKETMQ") }
 
+// FuzzPlainJSON compares the quick decoder with encoding/json, to which a leading
+// space leaves any header.
+func FuzzPlainJSON(f *testing.F) {
+	for _, s := range wiretest.Samples() {
+		if header, _ := s.Parts(); s.Decoded.Encoding == "JSON" {
+			f.Add(string(header))
+		}
+	}
+	f.Fuzz(func(t *testing.T, header string) {
+		want, err := remoting.Decode(framed(remoting.JSON, " "+header))
+		if err != nil {
+			return
+		}
+		got, err := remoting.Decode(framed(remoting.JSON, header))
+		if err != nil || comparableForm(got) != comparableForm(want) {
+			t.Fatalf("got %+v and %v, want %+v", got, err, want)
+		}
+	})
+}
+
 // fuzzHeader keeps the frame's lengths right, so that every input reaches the
 // header's decoder.
 func fuzzHeader(f *testing.F, encoding remoting.Encoding, recordedAs string) {

@@ -26,6 +26,9 @@ func appendJSONHeader(dst []byte, f *Frame) []byte {
 }
 
 func decodeJSONHeader(data []byte, f *Frame) error {
+	if scanPlainJSON(string(data), f) {
+		return nil
+	}
 	var h jsonHeader
 	if err := json.Unmarshal(data, &h); err != nil {
 		return err
