@@ -107,8 +107,8 @@ var _ = Describe("A report", func() {
 		var out strings.Builder
 		printTargets(&out, []result{race})
 		Expect(out.String()).To(HaveSuffix("---|\n" +
-			"| case | rate: liftoff / the best peer | ≥ 3 | 4.00 | met |\n" +
+			"| case | rate: liftoff / the better of official Go and Java | ≥ 3 | 4.00 | met |\n" +
 			"| case | rate: liftoff / Java, batching | ≥ 1 | 20.0 | met |\n" +
-			"| case | p50: liftoff / the best peer | ≤ 1 | 1.50 | missed |\n"))
+			"| case | p50: liftoff / the better of official Go and Java | ≤ 1 | 1.50 | missed |\n"))
 	})
 })

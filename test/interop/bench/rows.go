@@ -56,7 +56,7 @@ var (
 	java         = entrant{name: "Java", setup: contender.Setup{Kind: contender.Java}}
 	javaBatching = entrant{name: "Java, batching", setup: contender.Setup{Kind: contender.Java, AutoBatch: true}}
 
-	peers    = field{"the best peer", []entrant{officialGo, java, javaBatching}}
+	peers    = field{"the better of official Go and Java", []entrant{officialGo, java}}
 	ceilings = field{"the ceiling", []entrant{ceiling(4, 1), ceiling(16, 1), ceiling(4, 4), ceiling(16, 4)}}
 )
 
@@ -112,7 +112,7 @@ func rows() []row {
 }
 
 func newRow(name string, server serverKind, work load.Work) row {
-	return row{name: name, server: server, work: work}.with(liftoff).with(peers.entrants...)
+	return row{name: name, server: server, work: work}.with(liftoff, officialGo, java, javaBatching)
 }
 
 func (r row) with(entrants ...entrant) row {
