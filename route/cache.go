@@ -188,11 +188,19 @@ func (c *Cache) dequeue() (e *entry, cold bool) {
 	case c.ctx.Err() != nil || len(c.cold)+len(c.stale) == 0:
 		c.workers--
 	case len(c.cold) > 0:
-		e, c.cold, cold = c.cold[0], c.cold[1:], true
+		e, cold = shift(&c.cold), true
 	default:
-		e, c.stale = c.stale[0], c.stale[1:]
+		e = shift(&c.stale)
 	}
 	return e, cold
+}
+
+// shift takes the first of a line, and clears its slot, which would otherwise
+// keep a forgotten topic's route alive.
+func shift(line *[]*entry) *entry {
+	first := (*line)[0]
+	(*line)[0], *line = nil, (*line)[1:]
+	return first
 }
 
 func (c *Cache) store(e *entry, r *Route, err error) (changed *Route) {

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	. "github.com/onsi/gomega"
 
@@ -196,6 +199,19 @@ func TestCache(t *testing.T) {
 		w.pass(time.Hour)
 		w.Expect(w.fetches).To(Equal(20))
 		w.Expect(w.Peek("orders", time.Hour)).To(BeNil())
+	})
+
+	inWorld(t, "keeps no memory for forgotten topics", func(w *world) {
+		w.set(func(ctx context.Context, _ string) ([]byte, error) { return ordersOn("a")(ctx, "orders") })
+		var routes []weak.Pointer[route.Route]
+		for i := range 1000 {
+			r, err := w.Get(w.ctx, fmt.Sprint("topic-", i))
+			w.Expect(err).NotTo(HaveOccurred())
+			routes = append(routes, weak.Make(r))
+		}
+		w.pass(time.Hour)
+		runtime.GC()
+		w.Expect(slices.DeleteFunc(routes, func(r weak.Pointer[route.Route]) bool { return r.Value() == nil })).To(BeEmpty())
 	})
 
 	inWorld(t, "makes at most 16 look-ups at once", func(w *world) {
