@@ -109,7 +109,7 @@ func (e *engine) report() {
 		e.room.free(r.freed)
 	}
 	for _, f := range r.futures {
-		close(f.done)
+		f.signal()
 	}
 	for _, j := range r.jobs {
 		e.callbacks.add(j)

@@ -19,6 +19,26 @@ func (p *Producer) newFuture(v *envelope) *Future {
 	return v.future
 }
 
+// borrowFuture is newFuture for a caller that waits once, and then puts it into
+// p.futures. Allocating one took a tenth of the time of a blocking send.
+func (p *Producer) borrowFuture(v *envelope) *Future {
+	f, _ := p.futures.Get().(*Future)
+	if f == nil {
+		f = &Future{engine: p.engine, done: make(chan struct{}, 1)}
+	}
+	v.future, f.envelope = f, v
+	return f
+}
+
+// signal ends the wait for f. The channel of a borrowed one must stay open.
+func (f *Future) signal() {
+	if borrowed := cap(f.done) > 0; borrowed {
+		f.done <- struct{}{}
+		return
+	}
+	close(f.done)
+}
+
 // Done returns a channel that is closed when the outcome is known.
 func (f *Future) Done() <-chan struct{} { return f.done }
 

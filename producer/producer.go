@@ -26,7 +26,8 @@ type Producer struct {
 	registrar  *registrar
 	checker    *checker
 	replies    replies
-	tracer     *tracer // nil unless tracing
+	tracer     *tracer   // nil unless tracing
+	futures    sync.Pool // for borrowFuture
 	refused    atomic.Int64
 
 	// dialogs has a permit out for each transaction and request in progress, which

@@ -8,8 +8,8 @@ import (
 )
 
 // room bounds what a producer holds. Those who wait are served in turn, so a
-// large message is not starved by small ones. One lock covers all three bounds:
-// a semaphore for each took a sixth of a sender's time.
+// large message is not starved by small ones. One lock covers all three bounds,
+// where semaphores would cost a sender three.
 type room struct {
 	mu   sync.Mutex // guards what follows
 	left space

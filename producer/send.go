@@ -9,7 +9,7 @@ import (
 // or ctx ends or it is refused for good. If it returns early, what was not yet
 // handed to a connection is never sent.
 func (p *Producer) Send(ctx context.Context, m *Message) (Result, error) {
-	return p.sendAndWait(ctx, m, ModeSync, nil).conclude()
+	return p.sendAndWait(ctx, m, ModeSync)
 }
 
 // SendAsync either returns a [*SendError] or calls done, which may be nil, exactly
@@ -41,7 +41,7 @@ func (p *Producer) SendFuture(ctx context.Context, m *Message) (*Future, error) 
 // is faster, and retries.
 // [Producer.Flush] waits until m is written.
 func (p *Producer) SendOneway(ctx context.Context, m *Message) error {
-	_, err := p.sendAndWait(ctx, m, ModeOneway, nil).conclude()
+	_, err := p.sendAndWait(ctx, m, ModeOneway)
 	return err
 }
 
@@ -59,17 +59,26 @@ func (p *Producer) submit(ctx context.Context, v *envelope, m *Message) error {
 	return o.err
 }
 
-// sendAndWait returns a future that is done.
-func (p *Producer) sendAndWait(ctx context.Context, m *Message, mode Mode, extra []byte) *Future {
+func (p *Producer) sendAndWait(ctx context.Context, m *Message, mode Mode) (Result, error) {
 	v := p.newEnvelope(m, mode)
-	f := p.launch(ctx, v, p.pack(ctx, v, m, extra))
+	f := p.borrowFuture(v)
+	p.launchFuture(ctx, f, p.pack(ctx, v, m, nil))
 	f.await(ctx)
-	return f
+	if ctx.Err() == nil { // or the engine may have yet to look at f, to interrupt it
+		defer p.futures.Put(f)
+	}
+	return f.conclude()
 }
 
 // launch starts a blocking call, or fails it if packing v gave an error.
 func (p *Producer) launch(ctx context.Context, v *envelope, err error) *Future {
 	f := p.newFuture(v)
+	p.launchFuture(ctx, f, err)
+	return f
+}
+
+func (p *Producer) launchFuture(ctx context.Context, f *Future, err error) {
+	v := f.envelope
 	f.watch = v.watch
 	if err == nil {
 		err = ctx.Err()
@@ -82,9 +91,8 @@ func (p *Producer) launch(ctx context.Context, v *envelope, err error) *Future {
 	}
 	if err != nil {
 		f.envelope, f.outcome = nil, p.refuse(v, err)
-		close(f.done)
+		f.signal()
 	}
-	return f
 }
 
 // admit waits for room and gives v to the engine, unless it returns an error.

@@ -85,7 +85,7 @@ func rows() []row {
 			with(ceilings.entrants...).with(standardSockets, fourConnections).
 			expect(keyed, rate, 0.5, only(liftoff)).expect(unbatched, rate, 5, only(officialGo)),
 		newRow("sink, async, 128 B", promptSink, small).headline(60, only(officialGo)).
-			with(ceilings.entrants...).expect(keyed, rate, 0.5, only(liftoff)),
+			with(ceilings.entrants...).with(standardSockets).expect(keyed, rate, 0.5, only(liftoff)),
 		newRow("sink, 64 sync callers, 1 KiB", promptSink, crowd).headline(10, only(officialGo)).with(standardSockets),
 		newRow("sink, 1 sync caller, 1 KiB", promptSink, alone).headline(1.5, only(officialGo)).with(standardSockets),
 
