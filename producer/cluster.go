@@ -73,10 +73,7 @@ func (c *cluster) close() {
 // comes last.
 func (c *cluster) stamp(f *remoting.Frame) {
 	f.Encoding = remoting.Binary
-	if ns := c.config.namespaceV2; ns != "" {
-		f.Fields.Add("ns", ns)
-		f.Fields.Add("nsd", "true")
-	}
+	protocol.AddNamespace(f, c.config.namespaceV2)
 	c.signer.sign(f)
 }
 

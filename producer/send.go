@@ -38,8 +38,7 @@ func (p *Producer) SendFuture(ctx context.Context, m *Message) (*Future, error) 
 // SendOneway returns once m is queued on a live connection, and fails over as Send
 // does until then. The broker is asked for no answer, so it may drop m unnoticed,
 // as a real one does when it is overloaded. [Producer.SendAsync] with a nil done
-// is faster, and retries.
-// [Producer.Flush] waits until m is written.
+// is faster, and retries. [Producer.Flush] waits until m is written.
 func (p *Producer) SendOneway(ctx context.Context, m *Message) error {
 	_, err := p.sendAndWait(ctx, m, ModeOneway)
 	return err

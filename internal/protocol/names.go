@@ -3,6 +3,8 @@ package protocol
 import (
 	"fmt"
 	"strings"
+
+	"github.com/liftoff/liftoff/internal/remoting"
 )
 
 // The longest names that a broker takes, namespace included.
@@ -124,4 +126,13 @@ func cutNamespace(ns, name string) (bare string, ok bool) {
 		return "", false
 	}
 	return strings.CutPrefix(rest, "%")
+}
+
+// AddNamespace names a namespace in the fields of a request, as the Java client's
+// setNamespaceV2 does. An empty one adds nothing.
+func AddNamespace(f *remoting.Frame, namespace string) {
+	if namespace != "" {
+		f.Fields.Add("ns", namespace)
+		f.Fields.Add("nsd", "true")
+	}
 }

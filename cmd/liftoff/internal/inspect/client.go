@@ -48,10 +48,7 @@ func (c *Client) onWire(name string) string { return protocol.WithNamespace(c.co
 // The server may hold the request for hold, on top of the time-out.
 func (c *Client) call(ctx context.Context, to remoting.Endpoint, request *remoting.Frame, hold time.Duration) (*remoting.Frame, error) {
 	request.Encoding = remoting.Binary
-	if ns := c.config.NamespaceV2; ns != "" {
-		request.Fields.Add("ns", ns)
-		request.Fields.Add("nsd", "true")
-	}
+	protocol.AddNamespace(request, c.config.NamespaceV2)
 	if keys := c.config.Credentials; keys.AccessKey != "" {
 		protocol.Sign(request, keys.AccessKey, keys.SecretKey, keys.Token)
 	}
