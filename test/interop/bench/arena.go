@@ -22,7 +22,7 @@ const (
 	goWarmUp        = 1
 	javaWarmUp      = 3
 	firstJavaWarmUp = 15
-	firstRealWarmUp = 8 // for each entrant in the real broker's first row
+	firstRealWarmUp = 12 // for each entrant in the real broker's first row
 )
 
 type process = child.Dialog[contender.Order, contender.Reply]
