@@ -2,8 +2,10 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"html"
+	"slices"
 )
 
 // The chart has a panel for each row, with the sink's on the left and the real broker's on the right.
@@ -23,22 +25,25 @@ type bar struct {
 	color string
 }
 
-func bars() []bar {
+func barsOf(r row) []bar {
 	const peer = "#8c959f"
-	return []bar{
-		{only(liftoff), "#0969da"},
-		{only(officialGo), peer},
-		{only(java), peer},
-		{only(javaBatching), peer},
-		{field{"ceiling", ceilings.entrants}, "#d0d7de"},
+	bars := []bar{{only(liftoff), "#0969da"}, {only(officialGo), peer}, {only(java), peer}, {only(javaBatching), peer}}
+	if r.server == realBroker { // A sink's ceiling is no target, and would dwarf the rest.
+		bars = append(bars, bar{field{"ceiling", ceilings.entrants}, "#d0d7de"})
 	}
+	return bars
+}
+
+// byWork puts the panels of both columns in one order.
+func byWork(a, b result) int {
+	return cmp.Or(b.work.InFlight-a.work.InFlight, len(b.work.Bodies[0])-len(a.work.Bodies[0]))
 }
 
 // drawChart returns an SVG image of the rates in the charted rows.
 func drawChart(results []result) []byte {
 	var panels bytes.Buffer
 	var drawn [2]int // in each column
-	for _, r := range results {
+	for _, r := range slices.SortedFunc(slices.Values(results), byWork) {
 		if !r.charted {
 			continue
 		}
@@ -61,12 +66,12 @@ func drawChart(results []result) []byte {
 func drawPanel(out *bytes.Buffer, r result) {
 	fmt.Fprintf(out, `<text y="%d" font-weight="bold">%s</text>`+"\n", barHeight-2, html.EscapeString(r.name))
 	var fastest float64
-	for _, b := range bars() {
+	for _, b := range barsOf(r.row) {
 		value, _ := r.best(b.field, rate)
 		fastest = max(fastest, value)
 	}
 	y := 0
-	for _, b := range bars() {
+	for _, b := range barsOf(r.row) {
 		value, complete := r.best(b.field, rate)
 		if !complete {
 			continue
