@@ -75,6 +75,11 @@ func run(ctx context.Context, args []string, out, progress io.Writer) (err error
 	if len(chosen) == 0 {
 		return errors.New("-rows and -contenders match nothing")
 	}
+	if s.profiles != "" {
+		if err := os.MkdirAll(s.profiles, 0o755); err != nil {
+			return err
+		}
+	}
 	a, err := newArena(s)
 	if err != nil {
 		return err
