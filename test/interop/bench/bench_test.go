@@ -62,6 +62,12 @@ var _ = Describe("The benchmark", func() {
 		Expect(strings.Count(report, "\n| liftoff |")).To(Equal(12))
 	}, SpecTimeout(2*time.Minute))
 
+	It("makes the folder for its profiles", func(ctx SpecContext) {
+		folder := filepath.Join(GinkgoT().TempDir(), "new")
+		runBriefly(ctx, "-rows=^sink, async, 128 B$", "-contenders=^liftoff$", "-profiles="+folder)
+		Expect(os.ReadDir(folder)).To(HaveLen(1))
+	}, SpecTimeout(time.Minute))
+
 	It("refuses a count that the server's offsets do not confirm", func(ctx SpecContext) {
 		s, err := startServer(ctx, promptSink, "")
 		Expect(err).NotTo(HaveOccurred())
