@@ -100,7 +100,7 @@ linters:
             - pkg: github.com/liftoff/liftoff/internal
               desc: examples and end-to-end specs use only what users can
         opentelemetry:
-          files: ["$all", "!${base-path}/otelliftoff/**", "!${base-path}/examples/observability/**"]
+          files: ["$all", "!${base-path}/otelliftoff/**", "!${base-path}/examples/observability/**", "!${base-path}/test/interop/**"]
           deny:
             - pkg: go.opentelemetry.io
               desc: only those who import otelliftoff should build OpenTelemetry
