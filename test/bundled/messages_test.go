@@ -10,6 +10,7 @@ import (
 
 	"github.com/liftoff/liftoff/embedded"
 	"github.com/liftoff/liftoff/producer"
+	"github.com/liftoff/liftoff/route"
 )
 
 var _ = Describe("A cluster's messages", func() {
@@ -35,8 +36,11 @@ var _ = Describe("A cluster's messages", func() {
 	})
 
 	It("come in the order stored, over all brokers", inTime, func(ctx SpecContext) {
-		for _, body := range []string{"1", "2", "3", "4"} {
-			send(ctx, p, order(body))
+		// Pinned, since a producer passes over a broker that it is still dialling.
+		for i, body := range []string{"1", "2", "3", "4"} {
+			m := order(body)
+			m.Queue = &route.Queue{Topic: m.Topic, Broker: cluster.Brokers()[i%2].Name()}
+			send(ctx, p, m)
 		}
 		Expect(cluster.Messages("orders")).To(HaveExactElements(withBody("1"), withBody("2"), withBody("3"), withBody("4")))
 		Expect(cluster.Messages("orders")).To(ContainElements(HaveField("Broker", "broker-a"), HaveField("Broker", "broker-b")))
