@@ -68,16 +68,61 @@ linters:
           deny: *module
           allow:
             - github.com/liftoff/liftoff/internal/protocol
+        connect:
+          list-mode: lax
+          files: ["${base-path}/connect/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/liftoff/liftoff/internal/protocol
+            - github.com/liftoff/liftoff/route
+        cluster:
+          list-mode: lax
+          files: ["${base-path}/internal/cluster/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/liftoff/liftoff/connect
+            - github.com/liftoff/liftoff/internal/protocol
+            - github.com/liftoff/liftoff/internal/remoting
+            - github.com/liftoff/liftoff/route
         producer:
           list-mode: lax
           files: ["${base-path}/producer/**", "!$test"]
           deny: *module
           allow:
+            - github.com/liftoff/liftoff/connect
             - github.com/liftoff/liftoff/internal/
+            - github.com/liftoff/liftoff/producer/internal/
+            - github.com/liftoff/liftoff/route
+        engine:
+          list-mode: lax
+          files: ["${base-path}/producer/internal/engine/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/liftoff/liftoff/producer/internal/batch
+            - github.com/liftoff/liftoff/producer/internal/list
+            - github.com/liftoff/liftoff/route
+        consumer-and-admin:
+          list-mode: lax
+          files: ["${base-path}/consumer/**", "${base-path}/admin/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/liftoff/liftoff/admin/internal/
+            - github.com/liftoff/liftoff/connect
+            - github.com/liftoff/liftoff/consumer/internal/
+            - github.com/liftoff/liftoff/internal/
+            - github.com/liftoff/liftoff/route
+        outbox:
+          list-mode: lax
+          files: ["${base-path}/outbox/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/liftoff/liftoff/connect
+            - github.com/liftoff/liftoff/outbox/internal/
+            - github.com/liftoff/liftoff/producer$
             - github.com/liftoff/liftoff/route
         servers-and-internals:
           list-mode: lax
-          files: ["${base-path}/broker/**", "${base-path}/nameserver/**", "${base-path}/internal/**", "!$test"]
+          files: ["${base-path}/broker/**", "${base-path}/nameserver/**", "${base-path}/internal/**", "!${base-path}/internal/cluster/**", "!$test"]
           deny: *module
           allow:
             - github.com/liftoff/liftoff/internal/
@@ -87,12 +132,15 @@ linters:
           deny: *module
           allow:
             - github.com/liftoff/liftoff/broker
+            - github.com/liftoff/liftoff/internal/memnet
             - github.com/liftoff/liftoff/nameserver
         otelliftoff:
           list-mode: lax
           files: ["${base-path}/otelliftoff/**", "!$test"]
           deny: *module
           allow:
+            - github.com/liftoff/liftoff/consumer
+            - github.com/liftoff/liftoff/outbox
             - github.com/liftoff/liftoff/producer
         users:
           files: ["${base-path}/examples/**", "${base-path}/test/**", "!${base-path}/test/interop/**"]
@@ -100,7 +148,7 @@ linters:
             - pkg: github.com/liftoff/liftoff/internal
               desc: examples and end-to-end specs use only what users can
         opentelemetry:
-          files: ["$all", "!${base-path}/otelliftoff/**", "!${base-path}/examples/observability/**", "!${base-path}/test/interop/**"]
+          files: ["$all", "!${base-path}/otelliftoff/**", "!${base-path}/examples/**", "!${base-path}/test/interop/**"]
           deny:
             - pkg: go.opentelemetry.io
               desc: only those who import otelliftoff should build OpenTelemetry
