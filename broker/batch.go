@@ -32,7 +32,11 @@ func (s *Server) acceptBatch(envelope store.Header, shared map[string]string, bo
 	if b.Entries, err = splitBatch(body, len(b.Shared)); err != nil {
 		return protocol.SendResponse{}, err
 	}
-	if err := s.putBatch(b); err != nil {
+	put := s.putBatch
+	if s.compacts(b.Topic) {
+		put = s.putKeyed
+	}
+	if err := put(b); err != nil {
 		return protocol.SendResponse{}, err
 	}
 	receipt := receiptOf(b, envelope.ID)

@@ -43,6 +43,9 @@ type config struct {
 	maxMessageSize  int
 	capacity        int64
 	dropOldest      bool
+
+	compactionTopics         []string
+	noTimers, noTransactions bool
 }
 
 // WithName sets the broker's name, which must be unique among those of a

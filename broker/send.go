@@ -108,7 +108,7 @@ func (s *Server) checkSingle(d *draft, limit int) error {
 	case len(d.body) > limit:
 		return errIllegal(fmt.Sprintf("its body has %d bytes, and the limit is %d", len(d.body), limit))
 	default:
-		return nil
+		return s.checkFeatures(d)
 	}
 }
 
@@ -173,6 +173,7 @@ func errNoTopic(topic string) error {
 	return host.Refuse(protocol.TopicNotExist, fmt.Sprintf("topic %.255q does not exist", topic))
 }
 
+// errNoQueue begins with a real broker's words, by which a client knows that its route is stale.
 func (s *Server) errNoQueue(queue store.Queue) error {
-	return s.config.version.invalid(fmt.Sprintf("topic %q has no queue %d", queue.Topic, queue.ID))
+	return s.config.version.invalid(fmt.Sprintf("request queueId[%d] is illegal: topic %q has no such queue", queue.ID, queue.Topic))
 }
