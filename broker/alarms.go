@@ -14,26 +14,40 @@ type alarmTable[K comparable] struct {
 	clock *clock.Clock
 
 	mu     sync.Mutex // guards alarms
-	alarms map[K][]*clock.Alarm
+	alarms map[K][]*alarm
 }
 
-// set calls ring at due, under the table's lock so that it never runs after
+// hold is a stored message that consumers cannot see yet.
+type hold struct {
+	position int64
+	topic    string // where it belongs
+	due      time.Time
+}
+
+// alarm rings for a hold when that is due.
+type alarm struct {
+	hold
+
+	onClock *clock.Alarm
+}
+
+// set calls ring when h is due, under the table's lock so that it never runs after
 // cancel has returned. ring returns when to be called again, or the zero time.
-func (t *alarmTable[K]) set(key K, due time.Time, ring func(horizon time.Time) time.Time) {
+func (t *alarmTable[K]) set(key K, h hold, ring func(horizon time.Time) time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.alarms == nil {
-		t.alarms = make(map[K][]*clock.Alarm)
+		t.alarms = make(map[K][]*alarm)
 	}
-	t.arm(key, due, ring)
+	t.arm(key, h, ring)
 }
 
-func (t *alarmTable[K]) arm(key K, due time.Time, ring func(time.Time) time.Time) {
-	var alarm *clock.Alarm
-	alarm = t.clock.At(due, func(horizon time.Time) {
+func (t *alarmTable[K]) arm(key K, h hold, ring func(time.Time) time.Time) {
+	a := &alarm{hold: h}
+	a.onClock = t.clock.At(h.due, func(horizon time.Time) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		i := slices.Index(t.alarms[key], alarm)
+		i := slices.Index(t.alarms[key], a)
 		if i < 0 {
 			return
 		}
@@ -41,17 +55,32 @@ func (t *alarmTable[K]) arm(key K, due time.Time, ring func(time.Time) time.Time
 			delete(t.alarms, key)
 		}
 		if again := ring(horizon); !again.IsZero() {
-			t.arm(key, again, ring)
+			t.arm(key, hold{a.position, a.topic, again}, ring)
 		}
 	})
-	t.alarms[key] = append(t.alarms[key], alarm)
+	t.alarms[key] = append(t.alarms[key], a)
 }
 
 func (t *alarmTable[K]) cancel(key K) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, alarm := range t.alarms[key] {
-		t.clock.Cancel(alarm)
+	for _, a := range t.alarms[key] {
+		t.clock.Cancel(a.onClock)
 	}
 	delete(t.alarms, key)
+}
+
+// holds returns what waits to enter a topic, in no order.
+func (t *alarmTable[K]) holds(topic string) []hold {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var holds []hold
+	for _, alarms := range t.alarms {
+		for _, a := range alarms {
+			if a.topic == topic {
+				holds = append(holds, a.hold)
+			}
+		}
+	}
+	return holds
 }

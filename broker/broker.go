@@ -42,6 +42,7 @@ type Server struct {
 	halves    alarmTable[int64] // next checks, by the half message's position
 	checks    checkTable
 	timers    alarmTable[protocol.RecallHandle]
+	levels    alarmTable[int64] // ends of delay levels, by position
 	ids       protocol.IDSource
 
 	received  atomic.Int64 // messages that sends have carried
@@ -67,7 +68,7 @@ func Start(options ...Option) (*Server, error) {
 		return nil, fmt.Errorf("broker: WithAdvertisedAddr(%q): %w", c.advertised, err)
 	}
 	s := &Server{config: c, advertised: advertised, log: c.log.WithField("broker", c.name), topics: newTopicTable(c), clients: newClientTable()}
-	s.halves.clock, s.timers.clock = &s.clock, &s.clock
+	s.halves.clock, s.timers.clock, s.levels.clock = &s.clock, &s.clock, &s.clock
 	s.store = store.New(store.Config{Capacity: c.capacity, DropOldest: c.dropOldest, Now: s.clock.Now})
 	s.host = host.New(host.Config{
 		TLS:       c.tls,

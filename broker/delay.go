@@ -66,7 +66,10 @@ func (s *Server) deliverAtLevel(d *draft, level int) (*store.Batch, error) {
 		return nil, err
 	}
 	position := b.Entries[0].Position
-	s.clock.At(b.StoredAt.Add(delay), func(time.Time) { s.release(position) })
+	s.levels.set(position, holdOf(d, position, b.StoredAt.Add(delay)), func(time.Time) time.Time {
+		s.release(position)
+		return time.Time{}
+	})
 	return b, nil
 }
 
@@ -77,7 +80,7 @@ func (s *Server) deliverAt(d *draft, dueMillis int64) (*store.Batch, error) {
 		return nil, err
 	}
 	position := b.Entries[0].Position
-	s.timers.set(s.recallHandleOf(d), time.UnixMilli(dueMillis), func(time.Time) time.Time {
+	s.timers.set(s.recallHandleOf(d), holdOf(d, position, time.UnixMilli(dueMillis)), func(time.Time) time.Time {
 		s.release(position)
 		return time.Time{}
 	})

@@ -36,6 +36,9 @@ type Message struct {
 
 	// BornAt is on the producer's clock, and StoredAt on the broker's.
 	BornAt, StoredAt time.Time
+	// DueAt, on the broker's clock, is when a delayed message will be delivered or
+	// a half message checked. It is zero for a message that is in its queue.
+	DueAt time.Time
 	// ReconsumeTimes is how often consumers have sent the message back.
 	ReconsumeTimes int
 	// Compressed reports whether the body travelled compressed.

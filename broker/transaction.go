@@ -61,7 +61,7 @@ func (s *Server) prepare(d *draft) (*store.Batch, error) {
 	}
 	position := b.Entries[0].Position
 	immunity, _ := immunityOf(d.properties)
-	s.halves.set(position, b.StoredAt.Add(immunity), func(horizon time.Time) time.Time {
+	s.halves.set(position, holdOf(d, position, b.StoredAt.Add(immunity)), func(horizon time.Time) time.Time {
 		if s.host.Active() {
 			count := s.checks.add(position)
 			s.check(position, count)
