@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/liftoff/liftoff/test/interop/internal/wire"
@@ -46,6 +47,8 @@ type Topic struct {
 	Order bool
 	// Type is the kind of message that a 5.x proxy lets through. 4.9 ignores it.
 	Type TopicType
+	// Compacted makes a 5.x topic keep only the latest message of each key.
+	Compacted bool
 }
 
 // A TopicType is the message type of a 5.x topic.
@@ -118,28 +121,45 @@ func (c Client) AwaitHost(ctx context.Context, topic string, match func(Host) bo
 
 // PutTopic creates or changes a topic on the broker at addr, and waits until its route says so.
 func (c Client) PutTopic(ctx context.Context, addr string, topic Topic) error {
-	perm := permRead | permWrite
-	if topic.ReadOnly {
-		perm = permRead
-	}
-	fields := map[string]string{
-		"topic":           topic.Name,
-		"defaultTopic":    "TBW102",
-		"readQueueNums":   strconv.Itoa(topic.Queues),
-		"writeQueueNums":  strconv.Itoa(topic.Queues),
-		"perm":            strconv.Itoa(perm),
-		"topicFilterType": "SINGLE_TAG",
-		"order":           strconv.FormatBool(topic.Order),
-	}
-	if topic.Type != "" {
-		fields["attributes"] = "+message.type=" + string(topic.Type)
-	}
-	if _, err := c.call(ctx, addr, wire.CreateTopic, fields); err != nil {
+	if err := c.PutTopicOnReplica(ctx, addr, topic); err != nil {
 		return err
 	}
 	return c.AwaitHost(ctx, topic.Name, func(h Host) bool {
 		return h.Addr == addr && h.Queues == topic.Queues && h.Writable != topic.ReadOnly
 	})
+}
+
+// PutTopicOnReplica is PutTopic for a server that need not be a master, and does not wait.
+func (c Client) PutTopicOnReplica(ctx context.Context, addr string, topic Topic) error {
+	_, err := c.call(ctx, addr, wire.CreateTopic, topic.fields())
+	return err
+}
+
+func (t Topic) fields() map[string]string {
+	perm := permRead | permWrite
+	if t.ReadOnly {
+		perm = permRead
+	}
+	fields := map[string]string{
+		"topic":           t.Name,
+		"defaultTopic":    "TBW102",
+		"readQueueNums":   strconv.Itoa(t.Queues),
+		"writeQueueNums":  strconv.Itoa(t.Queues),
+		"perm":            strconv.Itoa(perm),
+		"topicFilterType": "SINGLE_TAG",
+		"order":           strconv.FormatBool(t.Order),
+	}
+	var attributes []string
+	if t.Type != "" {
+		attributes = append(attributes, "+message.type="+string(t.Type))
+	}
+	if t.Compacted {
+		attributes = append(attributes, "+cleanup.policy=COMPACTION")
+	}
+	if attributes != nil {
+		fields["attributes"] = strings.Join(attributes, ",")
+	}
+	return fields
 }
 
 // PutOrderConf makes the nameserver give conf as the orderTopicConf in the route of topic.

@@ -25,7 +25,11 @@ func (r *Refusal) Error() string { return fmt.Sprintf("code %d: %s", r.Code, r.R
 
 // call makes one request on a connection of its own, and fails unless the answer is a success.
 func (c Client) call(ctx context.Context, addr string, code int, fields map[string]string) (*wire.Frame, error) {
-	response, err := c.exchange(ctx, addr, &wire.Header{Code: code, Version: wire.Version, Fields: c.sign(fields)})
+	return c.callWithBody(ctx, addr, code, fields, nil)
+}
+
+func (c Client) callWithBody(ctx context.Context, addr string, code int, fields map[string]string, body []byte) (*wire.Frame, error) {
+	response, err := c.exchange(ctx, addr, &wire.Header{Code: code, Version: wire.Version, Fields: c.sign(fields, body)}, body)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("request %d to %s: %w", code, addr, err)
@@ -35,7 +39,7 @@ func (c Client) call(ctx context.Context, addr string, code int, fields map[stri
 	return &response, nil
 }
 
-func (c Client) exchange(ctx context.Context, addr string, request *wire.Header) (wire.Frame, error) {
+func (c Client) exchange(ctx context.Context, addr string, request *wire.Header, body []byte) (wire.Frame, error) {
 	dial := new(net.Dialer).DialContext
 	if c.TLS != nil {
 		dial = (&tls.Dialer{Config: c.TLS}).DialContext
@@ -47,14 +51,14 @@ func (c Client) exchange(ctx context.Context, addr string, request *wire.Header)
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
-	if _, err := conn.Write(request.AppendJSON(nil, 0)); err != nil {
+	if _, err := conn.Write(append(request.AppendJSON(nil, len(body)), body...)); err != nil {
 		return wire.Frame{}, err
 	}
 	return wire.NewReader(conn).Next()
 }
 
 // sign returns fields with an access key and a signature added, if c has credentials.
-func (c Client) sign(fields map[string]string) map[string]string {
+func (c Client) sign(fields map[string]string, body []byte) map[string]string {
 	if c.AccessKey == "" {
 		return fields
 	}
@@ -64,6 +68,7 @@ func (c Client) sign(fields map[string]string) map[string]string {
 	for _, name := range slices.Sorted(maps.Keys(signed)) {
 		mac.Write([]byte(signed[name]))
 	}
+	mac.Write(body)
 	signed["Signature"] = base64.StdEncoding.EncodeToString(mac.Sum(nil))
 	return signed
 }

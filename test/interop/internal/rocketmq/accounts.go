@@ -10,6 +10,8 @@ import (
 const (
 	AdminAccessKey = "harness-admin"
 	AdminSecretKey = "harness-admin-secret"
+
+	adminCredentials = `{"accessKey":"` + AdminAccessKey + `","secretKey":"` + AdminSecretKey + `"}`
 )
 
 // An Account is a user of the brokers. It may join any consumer group.
@@ -59,6 +61,19 @@ func accessControlSettings(v Version) settings {
 		"authorizationEnabled":                 "true",
 		"authorizationMetadataProvider":        auth + "authorization.provider.LocalAuthorizationMetadataProvider",
 		"migrateAuthFromV1Enabled":             "true",
-		"innerClientAuthenticationCredentials": fmt.Sprintf(`{"accessKey":%q,"secretKey":%q}`, AdminAccessKey, AdminSecretKey),
+		"innerClientAuthenticationCredentials": adminCredentials,
+	}
+}
+
+// proxyAccessControlSettings make a proxy check its clients against the brokers' accounts.
+func proxyAccessControlSettings() settings {
+	const auth = "org.apache.rocketmq.proxy.auth."
+	return settings{
+		"authenticationEnabled":                "true",
+		"authenticationMetadataProvider":       auth + "ProxyAuthenticationMetadataProvider",
+		"authorizationEnabled":                 "true",
+		"authorizationMetadataProvider":        auth + "ProxyAuthorizationMetadataProvider",
+		"enableAclRpcHookForClusterMode":       "true",
+		"innerClientAuthenticationCredentials": adminCredentials,
 	}
 }

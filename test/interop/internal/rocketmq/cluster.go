@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/liftoff/liftoff/test/interop/internal/admin"
@@ -23,6 +24,7 @@ type Cluster struct {
 	dir        string
 	nameServer *Server
 	brokers    []*Server
+	replicas   []*Server // of broker-a, itself first; nil without replication
 	proxy      *Server
 	servers    []*Server // all of the above
 	admin      admin.Client
@@ -53,19 +55,15 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 	if c.admin, err = c.newAdmin(); err != nil {
 		return err
 	}
-	for i := range c.config.Brokers {
-		broker, err := c.addServer(fmt.Sprintf("broker-%c", 'a'+i), c.setUpBroker)
-		if err != nil {
-			return err
-		}
-		c.brokers = append(c.brokers, broker)
+	if err := c.addBrokers(); err != nil {
+		return err
 	}
 
 	// A broker that finds no nameserver waits half a minute before it tries again.
 	if err := c.nameServer.Restart(ctx); err != nil {
 		return err
 	}
-	if err := c.onEveryBroker(func(b *Server) error { return b.Restart(ctx) }); err != nil {
+	if err := onEach(c.brokerServers(), func(b *Server) error { return b.Restart(ctx) }); err != nil {
 		return err
 	}
 	if !c.config.Proxy {
@@ -88,12 +86,35 @@ func (c *Cluster) newAdmin() (client admin.Client, err error) {
 	return client, err
 }
 
-// onEveryBroker runs do for all brokers at once.
-func (c *Cluster) onEveryBroker(do func(*Server) error) error {
-	errs := make([]error, len(c.brokers))
+func (c *Cluster) addBrokers() error {
+	for i := range c.config.Brokers {
+		name := fmt.Sprintf("broker-%c", 'a'+i)
+		broker, err := c.newServer(name, name)
+		if err != nil {
+			return err
+		}
+		c.brokers = append(c.brokers, broker)
+	}
+	if err := c.addReplicas(); err != nil {
+		return err
+	}
+	return onEach(c.brokerServers(), c.setUpBroker)
+}
+
+// brokerServers returns the brokers and their replicas.
+func (c *Cluster) brokerServers() []*Server {
+	if c.replicas == nil {
+		return c.brokers
+	}
+	return slices.Concat(c.replicas, c.brokers[1:])
+}
+
+// onEach runs do for all servers at once.
+func onEach(servers []*Server, do func(*Server) error) error {
+	errs := make([]error, len(servers))
 	var wg sync.WaitGroup
-	for i, broker := range c.brokers {
-		wg.Go(func() { errs[i] = do(broker) })
+	for i, server := range servers {
+		wg.Go(func() { errs[i] = do(server) })
 	}
 	wg.Wait()
 	return errors.Join(errs...)
@@ -128,7 +149,15 @@ func (c *Cluster) CreateTopic(ctx context.Context, name string, queues int) erro
 
 // PutTopic creates or changes a topic on every broker, and waits for its route.
 func (c *Cluster) PutTopic(ctx context.Context, topic admin.Topic) error {
-	return c.onEveryBroker(func(b *Server) error { return c.admin.PutTopic(ctx, b.Addr(), topic) })
+	return onEach(c.brokerServers(), func(b *Server) error {
+		if !slices.Contains(c.replicas, b) {
+			return c.admin.PutTopic(ctx, b.Addr(), topic)
+		}
+		if err := c.admin.PutTopicOnReplica(ctx, b.Addr(), topic); err != nil {
+			return err
+		}
+		return c.admin.AwaitHost(ctx, topic.Name, func(h admin.Host) bool { return h.Name == b.name && h.Queues == topic.Queues })
+	})
 }
 
 // PutOrderTopic creates an order topic whose route has conf, such as "broker-b:2;broker-a:1", as

@@ -30,17 +30,25 @@ type Server struct {
 
 // addServer gives a new server its ports and its folder, and lets setUp do the rest.
 func (c *Cluster) addServer(name string, setUp func(*Server) error) (*Server, error) {
+	s, err := c.newServer(name, name)
+	if err != nil {
+		return nil, err
+	}
+	return s, setUp(s)
+}
+
+func (c *Cluster) newServer(name, folder string) (*Server, error) {
 	ports, err := claimPorts()
 	if err != nil {
 		return nil, err
 	}
 	s := &Server{name: name, ports: ports, program: jvm.Program{
 		Version:    c.config.Version,
-		Home:       filepath.Join(c.dir, name),
+		Home:       filepath.Join(c.dir, folder),
 		Properties: map[string]string{},
 	}}
 	c.servers = append(c.servers, s)
-	return s, setUp(s)
+	return s, nil
 }
 
 // Name returns the server's name, which for a broker is the one in routes.
@@ -48,6 +56,11 @@ func (s *Server) Name() string { return s.name }
 
 // Addr returns the server's host and port. A restart does not change them.
 func (s *Server) Addr() string { return net.JoinHostPort(loopback, strconv.Itoa(s.ports.main())) }
+
+// replicationAddr is where the server's slave or its DLedger peers reach it.
+func (s *Server) replicationAddr() string {
+	return net.JoinHostPort(loopback, strconv.Itoa(s.ports.main()+1))
+}
 
 // Kill ends the server with SIGKILL, as in a crash, and waits until it is gone.
 func (s *Server) Kill() {

@@ -30,14 +30,15 @@ func (c *Cluster) setUpNameServer(s *Server) error {
 	s.program.Main = "org.apache.rocketmq.namesrv.NamesrvStartup"
 	s.program.Args = []string{"-c", s.path("conf/namesrv.conf")}
 	conf := settings{"bindAddress": loopback, "listenPort": strconv.Itoa(s.ports.main()), "orderMessageEnable": "true"}
+	conf["supportActingMaster"] = strconv.FormatBool(c.config.Replication == ActingSlave)
 	return errors.Join(c.config.TLS.install(s.program), s.program.WriteFiles(map[string]string{"conf/namesrv.conf": conf.String()}))
 }
 
 func (c *Cluster) setUpBroker(s *Server) error {
 	s.banner = "boot success"
 	s.await = func(ctx context.Context) error {
-		// Every broker has a topic named after itself.
-		return c.admin.AwaitHost(ctx, s.name, func(h admin.Host) bool { return h.Addr == s.Addr() })
+		// Every broker has a topic named after itself. Of replicas, any may be the master.
+		return c.admin.AwaitHost(ctx, s.name, func(h admin.Host) bool { return h.Addr == s.Addr() || slices.Contains(c.replicas, s) })
 	}
 	s.program.Main = "org.apache.rocketmq.broker.BrokerStartup"
 	s.program.Args = []string{"-c", s.path("conf/broker.conf")}
@@ -45,8 +46,12 @@ func (c *Cluster) setUpBroker(s *Server) error {
 	// By default a broker refuses writes on a disk that is 90% full. 5.x accepts no higher limit.
 	s.program.Properties["rocketmq.broker.diskSpaceWarningLevelRatio"] = "0.999"
 	s.program.Properties["rocketmq.broker.diskSpaceCleanForciblyRatio"] = "0.999"
+	if c.config.Zones {
+		s.program.Properties["rocketmq.zone"] = s.name
+	}
 
 	conf := c.brokerSettings(s)
+	maps.Copy(conf, c.replicationSettings(s))
 	files := map[string]string{}
 	if len(c.config.Accounts) > 0 {
 		maps.Copy(conf, accessControlSettings(c.config.Version))
@@ -77,11 +82,6 @@ func (c *Cluster) brokerSettings(s *Server) settings {
 		"maxIndexNum":                "2000000",
 		"diskMaxUsedSpaceRatio":      "95",
 
-		// A busy test machine stalls a broker for longer than the 200 ms and 1 s after which it
-		// would refuse sends.
-		"waitTimeMillsInSendQueue":    "10000",
-		"osPageCacheBusyTimeOutMills": "10000",
-
 		// An idle 5.x broker would otherwise keep a core busy: it scans its whole timer wheel every
 		// second, and spins once a decision is older than the batch interval. A batch size of 1
 		// still records each decision at once.
@@ -93,6 +93,12 @@ func (c *Cluster) brokerSettings(s *Server) settings {
 		"recallMessageEnable":      strconv.FormatBool(c.config.Recall),
 		"enableShutdownGracefully": strconv.FormatBool(c.config.GracefulShutdown),
 		"shutdownWaitTimeSeconds":  "5",
+	}
+	if !c.config.DefaultBusySettings {
+		// A busy test machine stalls a broker for longer than the 200 ms and 1 s after which it
+		// would refuse sends.
+		conf["waitTimeMillsInSendQueue"] = "10000"
+		conf["osPageCacheBusyTimeOutMills"] = "10000"
 	}
 	if c.config.FastTransactionChecks {
 		conf["transactionTimeOut"] = "1000"
@@ -106,7 +112,7 @@ func (c *Cluster) setUpProxy(s *Server) error {
 	s.banner = "startup successfully"
 	s.program.Main = "org.apache.rocketmq.proxy.ProxyStartup"
 	s.program.Args = []string{"-pc", s.path("conf/proxy.json")}
-	conf, err := json.Marshal(settings{
+	conf := settings{
 		"proxyMode":           "cluster",
 		"rocketMQClusterName": ClusterName,
 		"namesrvAddr":         c.nameServer.Addr(),
@@ -116,9 +122,13 @@ func (c *Cluster) setUpProxy(s *Server) error {
 		"grpcServerPort":      strconv.Itoa(s.ports.secondary()),
 
 		"transactionHeartbeatPeriodSecond": "1", // Checks come only after a heartbeat, by default 20 s away.
-	})
+	}
+	if len(c.config.Accounts) > 0 {
+		maps.Copy(conf, proxyAccessControlSettings())
+	}
+	text, err := json.Marshal(conf)
 	if err != nil {
 		return err
 	}
-	return s.program.WriteFiles(map[string]string{"conf/proxy.json": string(conf)})
+	return s.program.WriteFiles(map[string]string{"conf/proxy.json": string(text)})
 }
