@@ -132,6 +132,7 @@ linters:
           deny: *module
           allow:
             - github.com/liftoff/liftoff/broker
+            - github.com/liftoff/liftoff/internal/durable
             - github.com/liftoff/liftoff/internal/memnet
             - github.com/liftoff/liftoff/nameserver
         otelliftoff:

@@ -20,6 +20,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/liftoff/liftoff/internal/clock"
+	"github.com/liftoff/liftoff/internal/durable"
 	"github.com/liftoff/liftoff/internal/host"
 	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/internal/store"
@@ -49,7 +50,7 @@ type Server struct {
 	goingAway atomic.Bool
 	tasks     sync.WaitGroup // answers that are given later
 
-	lifecycle sync.Mutex // orders kills, stops and restarts, and guards closed
+	lifecycle durable.Mutex // orders kills, stops and restarts, and guards closed
 	closed    bool
 }
 
@@ -71,6 +72,7 @@ func Start(options ...Option) (*Server, error) {
 	s.halves.clock, s.timers.clock, s.levels.clock = &s.clock, &s.clock, &s.clock
 	s.store = store.New(store.Config{Capacity: c.capacity, DropOldest: c.dropOldest, Now: s.clock.Now})
 	s.host = host.New(host.Config{
+		Listen:    c.listen,
 		TLS:       c.tls,
 		Transport: c.transport,
 		MaxConns:  c.maxConns,

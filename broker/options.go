@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -28,15 +29,17 @@ type config struct {
 	log           logrus.FieldLogger
 
 	addr, advertised string
+	listen           host.ListenFunc
 	tls              *tls.Config
 	transport        remoting.Transport
 	maxConns         int
 	stopGrace        time.Duration
 	accounts         map[string]Account // by access key; nil without ACL
 
-	nameServers   []func() string
-	nameServerTLS *tls.Config
-	registerEvery time.Duration
+	nameServers    []func() string
+	nameServerDial func(ctx context.Context, network, addr string) (net.Conn, error)
+	nameServerTLS  *tls.Config
+	registerEvery  time.Duration
 
 	topics          map[string]int // queues by name
 	noTopicCreation bool
@@ -66,6 +69,13 @@ func WithLogger(log logrus.FieldLogger) Option { return Option{func(c *config) {
 // WithAddr sets the host and port to listen on. The default is a free port on
 // 127.0.0.1.
 func WithAddr(addr string) Option { return Option{func(c *config) { c.addr = addr }} }
+
+// WithListenFunc opens the broker's port with listen, which has the contract of
+// [net.ListenConfig.Listen], at each start and restart. It implies
+// [WithoutNetpoll]. The default, and what nil means, is the system's TCP.
+func WithListenFunc(listen func(ctx context.Context, network, addr string) (net.Listener, error)) Option {
+	return Option{func(c *config) { c.listen = listen }}
+}
 
 // WithAdvertisedAddr sets the address that routes give for the broker, where
 // clients reach it through a container's or a proxy's. Without a port, it gets
@@ -108,6 +118,12 @@ func WithNameServers(addrs ...string) Option {
 // registration, from any goroutine.
 func WithNameServerFunc(addr func() string) Option {
 	return Option{func(c *config) { c.nameServers = append(c.nameServers, addr) }}
+}
+
+// WithNameServerDialer opens the broker's own connections to its nameservers
+// with dial, which has the contract of [net.Dialer.DialContext].
+func WithNameServerDialer(dial func(ctx context.Context, network, addr string) (net.Conn, error)) Option {
+	return Option{func(c *config) { c.nameServerDial = dial }}
 }
 
 // WithNameServerTLS secures the broker's own connections to its nameservers.

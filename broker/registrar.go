@@ -35,6 +35,7 @@ type registrar struct {
 func startRegistrar(s *Server) *registrar {
 	r := &registrar{client: remoting.NewClient(remoting.ClientConfig{
 		Config: remoting.Config{Transport: remoting.Standard, Language: remoting.Java, Version: s.config.version.onTheWire()},
+		Dial:   s.config.nameServerDial,
 		TLS:    s.config.nameServerTLS,
 		// A dead host closes no connection, and closing it would end the registration.
 		IdleTimeout: math.MaxInt64,

@@ -8,18 +8,19 @@
 //
 // The cluster keeps everything in memory, and is for tests and development
 // only. Clusters share nothing, so tests can run in parallel. To make one fail,
-// see [broker.Server] and [nameserver.Server].
+// see [broker.Server] and [nameserver.Server]. To make the way to it fail, or to
+// run it in virtual time, see [Network].
 package embedded
 
 import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/liftoff/liftoff/broker"
+	"github.com/liftoff/liftoff/internal/durable"
 	"github.com/liftoff/liftoff/nameserver"
 )
 
@@ -29,7 +30,7 @@ type Cluster struct {
 	common      []broker.Option // of every broker
 	clientTLS   *tls.Config
 
-	changing sync.Mutex     // orders changes of the whole cluster, and guards what follows
+	changing durable.Mutex  // orders changes of the whole cluster, and guards what follows
 	topics   map[string]int // queues by name, for brokers that join
 	closed   bool
 
@@ -56,6 +57,10 @@ func Start(options ...Option) (*Cluster, error) {
 func (c *Cluster) start(settings config) error {
 	nameServerOptions := []nameserver.Option{nameserver.WithoutNetpoll()}
 	c.common = []broker.Option{broker.WithoutNetpoll()}
+	if network := settings.network; network != nil {
+		nameServerOptions = append(nameServerOptions, nameserver.WithListenFunc(network.Listen))
+		c.common = append(c.common, broker.WithListenFunc(network.Listen), broker.WithNameServerDialer(network.NewMachine().Dial))
+	}
 	if settings.tls {
 		server, client, err := newTLS(settings.mutualTLS)
 		if err != nil {

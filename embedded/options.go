@@ -15,6 +15,7 @@ type Option struct {
 type config struct {
 	brokers, nameServers int
 	topics               map[string]int // queues by name
+	network              *Network       // nil for the system's
 	tls, mutualTLS       bool
 	brokerOptions        []broker.Option
 	nameServerOptions    []nameserver.Option
@@ -32,6 +33,10 @@ func WithNameServers(n int) Option { return Option{func(c *config) { c.nameServe
 func WithTopic(name string, queues int) Option {
 	return Option{func(c *config) { c.topics[name] = queues }}
 }
+
+// WithNetwork puts the cluster on a network in memory, where it opens no socket
+// and can run in virtual time. The default, and what nil means, is loopback TCP.
+func WithNetwork(network *Network) Option { return Option{func(c *config) { c.network = network }} }
 
 // WithTLS makes every server demand TLS, with a certificate for loopback that is
 // made on the spot. Clients trust it through [Cluster.TLSConfig].

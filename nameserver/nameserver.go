@@ -12,10 +12,10 @@ package nameserver
 import (
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/liftoff/liftoff/internal/durable"
 	"github.com/liftoff/liftoff/internal/host"
 	"github.com/liftoff/liftoff/internal/protocol"
 )
@@ -28,7 +28,7 @@ type Server struct {
 	registry *registry
 	log      logrus.FieldLogger
 
-	lifecycle sync.Mutex // orders kills, stops and restarts, and guards closed
+	lifecycle durable.Mutex // orders kills, stops and restarts, and guards closed
 	closed    bool
 }
 
@@ -41,6 +41,7 @@ func Start(options ...Option) (*Server, error) {
 	}
 	s := &Server{log: c.log, registry: newRegistry(c.brokerTimeout, c.log)}
 	s.host = host.New(host.Config{
+		Listen:    c.listen,
 		TLS:       c.tls,
 		Transport: c.transport,
 		MaxConns:  c.maxConns,

@@ -1,8 +1,10 @@
 package nameserver
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -18,6 +20,7 @@ type Option struct {
 
 type config struct {
 	addr          string
+	listen        host.ListenFunc
 	tls           *tls.Config
 	transport     remoting.Transport
 	maxConns      int
@@ -28,6 +31,13 @@ type config struct {
 // WithAddr sets the host and port to listen on. The default is a free port on
 // 127.0.0.1.
 func WithAddr(addr string) Option { return Option{func(c *config) { c.addr = addr }} }
+
+// WithListenFunc opens the nameserver's port with listen, which has the contract of
+// [net.ListenConfig.Listen], at each start and restart. It implies
+// [WithoutNetpoll]. The default, and what nil means, is the system's TCP.
+func WithListenFunc(listen func(ctx context.Context, network, addr string) (net.Listener, error)) Option {
+	return Option{func(c *config) { c.listen = listen }}
+}
 
 // WithTLS demands TLS of every connection, those of brokers included. Set
 // ClientAuth to demand client certificates too. The default, and what nil means,

@@ -21,8 +21,8 @@ type Shop struct {
 }
 
 // Open returns a shop that uses the cluster behind the nameservers.
-func Open(nameServers []string) (*Shop, error) {
-	events, err := producer.New(producer.WithNameServers(nameServers...))
+func Open(nameServers []string, options ...producer.Option) (*Shop, error) {
+	events, err := producer.New(append(options, producer.WithNameServers(nameServers...))...)
 	if err != nil {
 		return nil, err
 	}

@@ -3,10 +3,12 @@ package checkout
 import (
 	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/liftoff/liftoff/broker"
 	"github.com/liftoff/liftoff/embedded"
+	"github.com/liftoff/liftoff/producer"
 )
 
 func TestAnOrderIsAnnounced(t *testing.T) {
@@ -67,9 +69,29 @@ func TestARefusedOrderGetsNoReminder(t *testing.T) {
 	}
 }
 
-func openShop(t *testing.T, nameServers []string) *Shop {
+func TestOrdersResumeAfterAnOutage(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		network := embedded.NewNetwork()
+		cluster := embedded.StartForTest(t, embedded.WithNetwork(network))
+		app := network.NewMachine()
+		shop := openShop(t, cluster.NameServers(), producer.WithDialer(app.Dial))
+
+		link := app.Link(cluster.Broker("broker-a").Addr())
+		link.Partition()
+		if err := shop.Place(t.Context(), "A-17"); err == nil {
+			t.Error("the order was placed, want an error")
+		}
+		time.Sleep(2 * time.Minute)
+		link.Heal()
+
+		place(t, shop, "A-18")
+	})
+}
+
+func openShop(t *testing.T, nameServers []string, options ...producer.Option) *Shop {
 	t.Helper()
-	shop, err := Open(nameServers)
+	shop, err := Open(nameServers, options...)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -25,6 +25,8 @@ type Kind uint
 
 // Config configures a [Host].
 type Config struct {
+	// Listen, if not nil, opens the listener in place of the system.
+	Listen ListenFunc
 	// TLS, if not nil, is demanded of every connection.
 	TLS       *tls.Config
 	Transport remoting.Transport
@@ -58,6 +60,9 @@ type Host struct {
 
 // New returns a host that is down.
 func New(config Config) *Host {
+	if config.Listen != nil {
+		config.Transport = remoting.Standard // netpoll serves only the system's sockets
+	}
 	return &Host{config: config, yielding: make(map[lane]*Request), counts: make(map[Kind]int)}
 }
 

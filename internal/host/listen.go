@@ -10,6 +10,9 @@ import (
 	"sync/atomic"
 )
 
+// ListenFunc has the contract of [net.ListenConfig.Listen].
+type ListenFunc = func(ctx context.Context, network, addr string) (net.Listener, error)
+
 // BoundAddr returns the address last listened on, whose IP may be unspecified.
 func (h *Host) BoundAddr() netip.AddrPort { return *h.addr.Load() }
 
@@ -34,13 +37,17 @@ func (h *Host) listen(addr string) (net.Listener, error) {
 	if addr == "" { // which package net takes for every interface
 		return nil, errors.New("the address to listen on is empty: want a host and a port")
 	}
-	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", addr)
+	listen := h.config.Listen
+	if listen == nil {
+		listen = new(net.ListenConfig).Listen
+	}
+	listener, err := listen(context.Background(), "tcp", addr)
 	if err != nil {
 		return nil, err
 	}
 	bound := AddrPort(listener.Addr())
 	h.addr.Store(&bound)
-	if strings.HasSuffix(addr, ":0") {
+	if h.config.Listen == nil && strings.HasSuffix(addr, ":0") {
 		h.unpin()
 		if h.pin, err = pinPort(listener); err != nil {
 			_ = listener.Close()

@@ -21,6 +21,10 @@ type ClientConfig struct {
 	Config
 	// Dial opens a connection. Nil uses a [net.Dialer].
 	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
+	// DialsSockets vouches that Dial opens the system's sockets. Otherwise it gets
+	// the Standard transport, since it may be dialling inside a synctest bubble,
+	// which netpoll's pollers would outlive.
+	DialsSockets bool
 	// TLS, if not nil, secures every connection.
 	TLS *tls.Config
 	// DialTimeout bounds a dial and its handshake. Zero means 3 s.
@@ -51,6 +55,8 @@ type Client struct {
 func NewClient(config ClientConfig) *Client {
 	if config.Dial == nil {
 		config.Dial = new(net.Dialer).DialContext
+	} else if !config.DialsSockets {
+		config.Transport = Standard
 	}
 	config.DialTimeout = cmp.Or(config.DialTimeout, 3*time.Second)
 	config.IdleTimeout = cmp.Or(config.IdleTimeout, 2*time.Minute)

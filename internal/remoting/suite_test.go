@@ -88,6 +88,7 @@ func serve(config remoting.Config, handler remoting.Handler) *remoting.Server {
 }
 
 func newClient(config remoting.ClientConfig) *remoting.Client {
+	config.DialsSockets = true
 	client := remoting.NewClient(config)
 	DeferCleanup(client.Close)
 	return client
