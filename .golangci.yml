@@ -74,6 +74,7 @@ linters:
           deny: *module
           allow:
             - github.com/liftoff/liftoff/internal/protocol
+            - github.com/liftoff/liftoff/internal/tlsfiles
             - github.com/liftoff/liftoff/route
         cluster:
           list-mode: lax

@@ -107,7 +107,7 @@ func (e *engine) notDurable(v *envelope, r *request, o outcome, err error) {
 func (e *engine) refused(r *request, err error) {
 	action, maybeStored := judge(err)
 	answer := brokerAnswer(err)
-	split := len(r.envelopes) > 1 && answer != nil && answer.blamesBatch()
+	split := len(r.envelopes) > 1 && answer != nil && answer.BlamesBatch()
 	if split {
 		t := r.lane.topic
 		t.batchBytes, t.shrunkAt = min(t.batchBytes, r.size/2), e.now

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/liftoff/liftoff/connect"
 	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/route"
 )
@@ -25,14 +26,14 @@ var (
 	// that the message is pinned to.
 	ErrNoRoute = errors.New("no writable queue")
 	// ErrUnauthorized reports that the credentials, or their rights, were refused.
-	ErrUnauthorized = errors.New("unauthorized")
+	ErrUnauthorized = connect.ErrUnauthorized
 	// ErrUnsupported reports that the broker is too old for what was asked.
-	ErrUnsupported = errors.New("not supported by the broker")
+	ErrUnsupported = connect.ErrUnsupported
 	// ErrBufferFull reports that no room for the message appeared in time.
 	ErrBufferFull = errors.New("the send buffer is full")
 	// ErrNotDurable reports a message that the master stored, but whose flush to
 	// disk or copy to a slave was not confirmed. The [Result] is filled.
-	ErrNotDurable = errors.New("stored, but not confirmed durable")
+	ErrNotDurable = connect.ErrNotDurable
 	// ErrOrderBroken reports that an earlier message of the [Sequence] failed.
 	ErrOrderBroken = errors.New("an earlier message of the sequence failed")
 	// ErrClosed reports that the producer was closed.
@@ -92,36 +93,7 @@ func (e *SendError) Unwrap() []error {
 }
 
 // BrokerError is an answer other than success, from a broker or a nameserver.
-type BrokerError struct {
-	_ [0]func() // not comparable, so that it can grow
-
-	// Code is RocketMQ's response code, such as 2 for SYSTEM_BUSY.
-	Code int
-	// Remark is the server's own explanation.
-	Remark string
-}
-
-// Error returns the code and the start of the remark, quoted.
-func (e *BrokerError) Error() string {
-	return fmt.Sprintf("answered %s (%d) %.400q", protocol.ResultName(e.Code), e.Code, e.Remark)
-}
-
-// Unwrap returns the one of [ErrNotDurable], [ErrUnauthorized],
-// [ErrTopicNotFound] and [ErrUnsupported] that the answer means, or nil.
-func (e *BrokerError) Unwrap() error {
-	switch {
-	case e.notDurable():
-		return ErrNotDurable
-	case e.unauthorized():
-		return ErrUnauthorized
-	case e.Code == protocol.TopicNotExist:
-		return ErrTopicNotFound
-	case e.Code == protocol.NotSupported:
-		return ErrUnsupported
-	default:
-		return nil
-	}
-}
+type BrokerError = connect.BrokerError
 
 // UndeliveredError counts the failed messages that nobody else was told of: async
 // ones without a callback, and oneway ones that were not written.
@@ -166,6 +138,6 @@ func Retryable(err error) bool {
 	if slices.ContainsFunc(lasting, func(cause error) bool { return errors.Is(failure.Err, cause) }) {
 		return false
 	}
-	var answer *BrokerError
-	return !errors.As(failure.Err, &answer) || answer.notDurable() || answer.remedy() != giveUp
+	answer := brokerAnswer(failure.Err)
+	return answer == nil || answer.NotDurable() || answer.Remedy() != protocol.GiveUp
 }

@@ -20,7 +20,7 @@ func (e *engine) assess(r *request, latency time.Duration, err error) {
 	answer := brokerAnswer(err)
 	switch {
 	case r.class.oneway && err == nil: // being written says nothing of the broker
-	case err == nil, answer != nil && !answer.blamesBroker():
+	case err == nil, answer != nil && !answer.BlamesBroker():
 		r.link.err, r.link.latest, r.link.answered = nil, latency, e.now
 		r.link.health.Answered(e.now, latency, e.pace)
 		e.noteHealth(r.link)
@@ -30,7 +30,7 @@ func (e *engine) assess(r *request, latency time.Duration, err error) {
 	if answer != nil && answer.Code == protocol.GoAway {
 		r.conn.Retire()
 	}
-	if err != nil && (answer == nil || answer.blamesRoute()) {
+	if err != nil && (answer == nil || answer.BlamesRoute()) {
 		r.lane.topic.suspect = true
 		e.poll(r.lane.topic)
 	}
@@ -92,7 +92,7 @@ func (e *engine) probe(k *link) {
 func (e *engine) probed(k *link, conn *remoting.Conn, latency time.Duration, err error) {
 	// A producer may lack the right to ask. Being told so is an answer too.
 	answer := brokerAnswer(err)
-	answered := err == nil || answer != nil && answer.remedy() != retryFree
+	answered := err == nil || answer != nil && answer.Remedy() != retryFree
 	if answered {
 		k.down, k.err = false, nil
 	}

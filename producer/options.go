@@ -10,6 +10,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/liftoff/liftoff/connect"
 	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/internal/remoting"
 	"github.com/liftoff/liftoff/route"
@@ -20,6 +21,47 @@ import (
 // Option does nothing.
 type Option struct {
 	apply func(*config) error
+}
+
+// WithConfig says how to reach the cluster, with the settings that other clients
+// share. Each field that is set counts as the option of its name, and the others
+// change nothing.
+func WithConfig(shared connect.Config) Option {
+	return option("WithConfig", func(c *config) error {
+		if len(shared.NameServers) > 0 && shared.Resolver != nil || shared.CredentialsProvider != nil && hasCredentials(shared) {
+			return shared.Validate()
+		}
+		for _, o := range optionsOf(shared) {
+			if err := o.apply(c); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func hasCredentials(c connect.Config) bool {
+	return c.Credentials.AccessKey+c.Credentials.SecretKey+c.Credentials.Token != ""
+}
+
+func optionsOf(c connect.Config) (options []Option) {
+	add := func(given bool, o Option) {
+		if given {
+			options = append(options, o)
+		}
+	}
+	add(len(c.NameServers) > 0, WithNameServers(c.NameServers...))
+	add(c.Resolver != nil, WithResolver(c.Resolver))
+	add(c.Namespace != "", WithNamespace(c.Namespace))
+	add(c.NamespaceV2 != "", WithNamespaceV2(c.NamespaceV2))
+	add(hasCredentials(c), WithCredentials(c.Credentials))
+	add(c.CredentialsProvider != nil, WithCredentialsProvider(c.CredentialsProvider))
+	add(c.TLS != nil, WithTLS(c.TLS))
+	add(c.Dialer != nil, WithDialer(c.Dialer))
+	add(c.DialTimeout != 0, WithDialTimeout(c.DialTimeout))
+	add(c.WithoutNetpoll, WithoutNetpoll())
+	add(c.Logger != nil, WithLogger(c.Logger))
+	return options
 }
 
 // WithNameServers gives the nameservers, in any form that
@@ -222,7 +264,7 @@ func WithCompression(codec Codec, minSize int) Option {
 func WithCredentials(credentials Credentials) Option {
 	return option("WithCredentials", func(c *config) error {
 		c.credentials = func() (Credentials, error) { return credentials, nil }
-		return credentials.check()
+		return checkCredentials(credentials)
 	})
 }
 

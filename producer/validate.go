@@ -1,6 +1,7 @@
 package producer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -20,6 +21,17 @@ const (
 
 func invalid(field string, problem error) error {
 	return fmt.Errorf("%w: %s: %w", ErrInvalidMessage, field, problem)
+}
+
+// Validate returns the [ErrInvalidMessage] for which [Producer.Send] would refuse m,
+// or nil. It runs no hook and no Select, contacts nobody, and works after Close.
+func (p *Producer) Validate(m *Message) error {
+	if err := p.config.validate(m, ModeSync); err != nil {
+		return err
+	}
+	var scratch [512]byte
+	id := cmp.Or(m.ID, strings.Repeat("0", protocol.IDLength))
+	return checkPropertiesSize(p.tracer.appendRegion(p.config.appendProperties(scratch[:0], m, id)), maxProperties)
 }
 
 // validate checks all of m but the size of its encoded properties.

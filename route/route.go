@@ -12,7 +12,7 @@ package route
 import (
 	"cmp"
 	"fmt"
-	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,7 +34,7 @@ type Queue struct {
 // String returns the queue as "topic/broker/id".
 func (q Queue) String() string { return fmt.Sprintf("%s/%s/%d", q.Topic, q.Broker, q.ID) }
 
-// Route says where a topic can be written. It is shared, and must not be changed.
+// Route says where a topic can be written and read. It is shared, and must not be changed.
 type Route struct {
 	// Queues are the writable queues of masters, in the Java client's order.
 	Queues []Queue
@@ -43,10 +43,32 @@ type Route struct {
 	Masters map[string]string
 	// Clusters names the clusters that those masters belong to.
 	Clusters []string
+	// ReadQueues are the queues that consumers share, by broker name and then id.
+	// They include those of a broker of which only a slave is left.
+	ReadQueues []Queue
+	// Servers are the masters and slaves that hold the topic, by broker name and
+	// then id.
+	Servers []Server
 }
 
+// Server is a master or a slave that holds a topic.
+type Server struct {
+	_ [0]func() // not comparable, so that it can grow
+
+	Cluster string
+	Broker  string // the name that a master shares with its slaves
+	ID      int64  // 0 for the master
+	Addr    string
+	// ReadQueues and WriteQueues are the topic's counts at this broker, which hold
+	// only while it is Readable or Writable. A slave is never Writable.
+	ReadQueues, WriteQueues int
+	Readable, Writable      bool
+}
+
+func (s Server) equal(other Server) bool { return reflect.DeepEqual(s, other) }
+
 func (r *Route) equal(other *Route) bool {
-	return other != nil && slices.Equal(r.Queues, other.Queues) && maps.Equal(r.Masters, other.Masters)
+	return other != nil && slices.Equal(r.Queues, other.Queues) && slices.EqualFunc(r.Servers, other.Servers, Server.equal)
 }
 
 // parseRoute reads a nameserver's answer. A template is the route of the
@@ -56,7 +78,7 @@ func parseRoute(topic string, body []byte, template bool) (*Route, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Route{Masters: make(map[string]string, len(data.Brokers))}
+	r := &Route{Masters: make(map[string]string, len(data.Brokers)), Servers: serversOf(data)}
 	for _, b := range data.Brokers {
 		if addr := b.Addr(protocol.MasterID); addr != "" {
 			r.Masters[b.Name] = addr
@@ -71,15 +93,63 @@ func parseRoute(topic string, body []byte, template bool) (*Route, error) {
 			return nil, err
 		}
 	}
-	for _, s := range shares {
-		if s.queues > maxQueues-len(r.Queues) {
-			return nil, fmt.Errorf("the route has more than %d queues", maxQueues)
-		}
-		for id := range s.queues {
-			r.Queues = append(r.Queues, Queue{Topic: topic, Broker: s.broker, ID: id})
+	if r.Queues, err = listQueues(topic, shares); err != nil {
+		return nil, err
+	}
+	switch readable := r.readableShares(); {
+	case template: // There is nothing to read until the topic exists.
+	case slices.Equal(readable, shares):
+		r.ReadQueues = r.Queues
+	default:
+		if r.ReadQueues, err = listQueues(topic, readable); err != nil {
+			return nil, err
 		}
 	}
 	return r, nil
+}
+
+func serversOf(data protocol.RouteData) []Server {
+	queues := make(map[string]protocol.QueueData, len(data.Queues))
+	for _, q := range data.Queues {
+		queues[q.Broker] = q
+	}
+	servers := make([]Server, 0, len(data.Brokers))
+	for _, b := range data.Brokers {
+		q := queues[b.Name]
+		for id := range b.Addrs {
+			servers = append(servers, Server{
+				Cluster: b.Cluster, Broker: b.Name, ID: id, Addr: b.Addr(id),
+				ReadQueues: q.ReadQueues, WriteQueues: q.WriteQueues,
+				Readable: q.Perm&protocol.PermRead != 0,
+				Writable: q.Perm&protocol.PermWrite != 0 && id == protocol.MasterID,
+			})
+		}
+	}
+	slices.SortFunc(servers, func(a, b Server) int { return cmp.Or(cmp.Compare(a.Broker, b.Broker), cmp.Compare(a.ID, b.ID)) })
+	return servers
+}
+
+func listQueues(topic string, shares []share) ([]Queue, error) {
+	var queues []Queue
+	for _, s := range shares {
+		if s.queues > maxQueues-len(queues) {
+			return nil, fmt.Errorf("the route has more than %d queues", maxQueues)
+		}
+		for id := range s.queues {
+			queues = append(queues, Queue{Topic: topic, Broker: s.broker, ID: id})
+		}
+	}
+	return queues, nil
+}
+
+func (r *Route) readableShares() []share {
+	var shares []share
+	for _, s := range r.Servers {
+		if s.Readable {
+			shares = append(shares, share{s.Broker, s.ReadQueues})
+		}
+	}
+	return slices.Compact(shares)
 }
 
 // share is the number of a route's queues that one broker has.

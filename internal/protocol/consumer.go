@@ -46,10 +46,28 @@ func (l ConsumerList) Encode() []byte {
 type ConsumerOffsetRequest struct {
 	Group   string
 	Topic   string
+	Broker  string
 	QueueID int
 	Offset  int64 // of an update: the next to be read
 	// OnlySaved, in a query to 5.x, refuses 0 in place of a missing offset.
 	OnlySaved bool
+}
+
+// QueryFields encodes r for [QueryConsumerOffset].
+func (r ConsumerOffsetRequest) QueryFields() remoting.Fields {
+	fs := QueueOffsetRequest{Topic: r.Topic, Broker: r.Broker, QueueID: r.QueueID}.Fields()
+	fs.Add("consumerGroup", r.Group)
+	if r.OnlySaved {
+		fs.Add("setZeroIfNotFound", "false")
+	}
+	return fs
+}
+
+// UpdateFields encodes r for [UpdateConsumerOffset].
+func (r ConsumerOffsetRequest) UpdateFields() remoting.Fields {
+	fs := r.QueryFields()
+	fs.Add("commitOffset", decimal(r.Offset))
+	return fs
 }
 
 // ParseConsumerOffsetRequest decodes the header of either request.
@@ -62,6 +80,7 @@ func ParseConsumerOffsetRequest(f *remoting.Frame) (ConsumerOffsetRequest, error
 	r := ConsumerOffsetRequest{
 		Group:     h.string("consumerGroup"),
 		Topic:     h.string("topic"),
+		Broker:    h.string("bname"),
 		QueueID:   h.int("queueId"),
 		Offset:    h.int64("commitOffset"),
 		OnlySaved: h.string("setZeroIfNotFound") == "false",
@@ -77,6 +96,16 @@ type SearchOffsetRequest struct {
 	// Upper, on 5.x, asks for the last message stored by then, in place of the
 	// first stored from then on.
 	Upper bool
+}
+
+// Fields encodes r.
+func (r SearchOffsetRequest) Fields() remoting.Fields {
+	fs := r.QueueOffsetRequest.Fields()
+	fs.Add("timestamp", decimal(r.At))
+	if r.Upper {
+		fs.Add("boundaryType", "UPPER")
+	}
+	return fs
 }
 
 // ParseSearchOffsetRequest decodes a [SearchOffsetRequest].

@@ -7,8 +7,10 @@ import (
 	"time"
 )
 
+// IDLength is the length of the ids that an [IDSource] makes.
+const IDLength = 32
+
 const (
-	idDigits    = 32
 	idsPerBlock = 64 // divides the range of the counter
 	// blockLife is how far the time in an id may lag behind its use.
 	blockLife = time.Second
@@ -39,8 +41,8 @@ func (s *IDSource) Next() string {
 	if s.block == "" {
 		s.refill()
 	}
-	id := s.block[:idDigits]
-	s.block = s.block[idDigits:]
+	id := s.block[:IDLength]
+	s.block = s.block[IDLength:]
 	return id
 }
 
@@ -52,9 +54,9 @@ func (s *IDSource) refill() {
 	month := time.Date(now.Year(), now.Month(), 1, 0, 0, 0, 0, now.Location())
 	var millis [4]byte
 	binary.BigEndian.PutUint32(millis[:], uint32(now.Sub(month).Milliseconds()))
-	stem := appendHex(appendHex(make([]byte, 0, idDigits), s.name[:]), millis[:])
+	stem := appendHex(appendHex(make([]byte, 0, IDLength), s.name[:]), millis[:])
 
-	block := make([]byte, 0, idsPerBlock*idDigits)
+	block := make([]byte, 0, idsPerBlock*IDLength)
 	for range idsPerBlock {
 		block = appendHex(append(block, stem...), []byte{byte(s.counter >> 8), byte(s.counter)})
 		s.counter++

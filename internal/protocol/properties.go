@@ -94,15 +94,7 @@ func EncodeProperties(properties map[string]string) string {
 
 // ParseProperties decodes properties as Java does: a pair without a name or a
 // value is dropped, and the last duplicate wins. The map is never nil.
-func ParseProperties(encoded string) map[string]string {
-	properties := make(map[string]string)
-	for pair := range strings.SplitSeq(encoded, string(PropertySeparator)) {
-		if name, value, _ := strings.Cut(pair, string(NameSeparator)); name != "" && value != "" {
-			properties[name] = value
-		}
-	}
-	return properties
-}
+func ParseProperties(encoded string) map[string]string { return maps.Collect(eachProperty(encoded)) }
 
 // SplitKeys returns the keys in a value of [PropKeys], or nil if there is none.
 // Only [KeySeparator] parts them: any other white space belongs to a key.

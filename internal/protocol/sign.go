@@ -1,9 +1,12 @@
 package protocol
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha1"
 	"encoding/base64"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -16,6 +19,23 @@ const (
 	FieldSecurityToken = "SecurityToken"
 	FieldSignature     = "Signature"
 )
+
+// CheckCredentials says why a request cannot be signed with these, or returns nil.
+// It catches what a file leaves around a secret, for which a broker would only say
+// that the signature is wrong.
+func CheckCredentials(accessKey, secret, token string) error {
+	if accessKey == "" || secret == "" {
+		return errors.New("AccessKey and SecretKey must not be empty")
+	}
+	return cmp.Or(checkTrimmed("AccessKey", accessKey), checkTrimmed("SecretKey", secret), checkTrimmed("Token", token))
+}
+
+func checkTrimmed(field, value string) error {
+	if strings.TrimSpace(strings.TrimPrefix(value, "\uFEFF")) != value {
+		return fmt.Errorf("%s starts or ends with white space or a byte order mark", field)
+	}
+	return nil
+}
 
 // Sign adds credentials and a signature to f, in place of any it had. The token
 // may be empty. Sign again after any change to the fields or the body.

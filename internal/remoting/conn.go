@@ -44,6 +44,7 @@ type Conn struct {
 	local, remote net.Addr
 	throttled     bool // reads no request while its answers pile up
 	peerVersion   atomic.Int32
+	responses     atomic.Uint64
 
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
@@ -104,6 +105,7 @@ func (c *Conn) readLoop() error {
 		}
 		if f.IsResponse() {
 			c.peerVersion.Store(int32(f.Version))
+			c.responses.Add(1)
 			c.complete(f.Opaque, f, nil)
 			continue
 		}
@@ -161,6 +163,10 @@ func (c *Conn) PeerVersion() (int, bool) {
 	version := c.peerVersion.Load()
 	return int(version), version >= 0
 }
+
+// Responses returns how many responses have come, late ones included. While it
+// grows, the connection is alive.
+func (c *Conn) Responses() uint64 { return c.responses.Load() }
 
 // Saturated reports whether a new call or oneway request would have to wait.
 func (c *Conn) Saturated() bool { return c.load().saturated }

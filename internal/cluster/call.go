@@ -1,0 +1,101 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/liftoff/liftoff/connect"
+	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/internal/remoting"
+)
+
+// minSilence is how long a connection must have been silent, when a call on it
+// runs out of time, to count as dead.
+const minSilence = 500 * time.Millisecond
+
+// Call sends request to a server and waits until ctx ends. It returns the response
+// if there was one, and with it a [*connect.BrokerError] unless that is a success.
+// It leaves request as it is.
+//
+// A server that answers GO_AWAY has not run the request, which is then sent once
+// more, on a new connection.
+func (c *Client) Call(ctx context.Context, to remoting.Endpoint, request *remoting.Frame) (*remoting.Frame, error) {
+	try := func() (*remoting.Frame, error) {
+		conn, err := c.Pool.Conn(ctx, to)
+		if err != nil {
+			return nil, err
+		}
+		return c.CallOn(ctx, conn, request)
+	}
+	response, err := try()
+	if response != nil && response.Code == protocol.GoAway {
+		return try()
+	}
+	return response, err
+}
+
+// CallOn is one try of [Client.Call], on conn. It retires conn after GO_AWAY, and
+// if nothing at all came on it before ctx's deadline: when a host dies or a
+// firewall forgets a connection, that only falls silent, and a new one may work.
+func (c *Client) CallOn(ctx context.Context, conn *remoting.Conn, request *remoting.Frame) (*remoting.Frame, error) {
+	if err := c.RefreshCredentials(); err != nil {
+		return nil, err
+	}
+	stamped := *request
+	stamped.Fields = slices.Clip(request.Fields)
+	c.Stamp(&stamped)
+
+	start, heard := time.Now(), conn.Responses()
+	response, err := conn.Call(ctx, &stamped)
+	if err == nil {
+		return response, Check(conn, response)
+	}
+	if errors.Is(err, context.DeadlineExceeded) && conn.Responses() == heard && time.Since(start) >= minSilence {
+		conn.Retire()
+	}
+	return nil, err
+}
+
+// Stamp adds to f what every request carries. The signature covers the rest, so f
+// must be complete. It uses the credentials of the latest
+// [Client.RefreshCredentials], and so never runs the user's code.
+func (c *Client) Stamp(f *remoting.Frame) {
+	f.Encoding = remoting.Binary
+	protocol.AddNamespace(f, c.config.NamespaceV2)
+	c.signer.sign(f)
+}
+
+// Check returns nil if a response from conn is a success, and otherwise a
+// [*connect.BrokerError]. After GO_AWAY it retires conn.
+func Check(conn *remoting.Conn, response *remoting.Frame) error {
+	switch response.Code {
+	case protocol.Success:
+		return nil
+	case protocol.GoAway:
+		conn.Retire()
+	}
+	return &connect.BrokerError{Code: response.Code, Remark: response.Remark}
+}
+
+// RefusalOf returns the server's answer that err holds, or false if there was none.
+func RefusalOf(err error) (protocol.Refusal, bool) {
+	var answer *connect.BrokerError
+	if !errors.As(err, &answer) {
+		return protocol.Refusal{}, false
+	}
+	return protocol.Refusal{Code: answer.Code, Remark: answer.Remark}, true
+}
+
+// Heartbeat registers conn with its broker for the groups in body, whose ClientID
+// it sets. Without groups it only draws an answer, and needs no rights.
+func (c *Client) Heartbeat(ctx context.Context, conn *remoting.Conn, body protocol.HeartbeatBody) error {
+	body.ClientID = c.ID
+	_, err := c.CallOn(ctx, conn, &remoting.Frame{
+		Code:   protocol.Heartbeat,
+		Fields: protocol.HeartbeatRequest{Broker: conn.Endpoint().Name}.Fields(),
+		Body:   body.Encode(),
+	})
+	return err
+}
