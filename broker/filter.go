@@ -1,37 +1,101 @@
 package broker
 
+// This file filters messages by tag or by SQL92. A real broker has SQL92 switched
+// off by default, and no limits on it.
+
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/liftoff/liftoff/internal/host"
 	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/internal/sql92"
 	"github.com/liftoff/liftoff/internal/store"
 )
 
-// filter is the tags that a consumer wants. Nil wants every message.
-type filter []string
+// errBadSQL marks a filter that a real broker cannot parse either. How it is
+// answered depends on the request.
+var errBadSQL = errors.New("the SQL92 filter is invalid")
 
-func newFilter(subscription protocol.Subscription) (filter, error) {
-	if kind := subscription.ExpressionType; kind != "" && kind != "TAG" {
-		return nil, fmt.Errorf("the bundled broker does not support filters of type %.40q, only TAG", kind)
+// WithoutSQLFilters refuses consumers that filter by SQL92, as a real broker does
+// unless enablePropertyFilter is set.
+func WithoutSQLFilters() Option { return Option{func(c *config) { c.noSQLFilters = true }} }
+
+// filter says by their properties which messages a consumer wants. Nil wants all.
+type filter func(properties map[string]string) bool
+
+func (f filter) matches(m store.Message) bool { return f == nil || f(propertiesOf(m)) }
+
+// filterFor returns a pull's own filter, or else that of its group.
+func (s *Server) filterFor(header protocol.PullRequest) (filter, error) {
+	if header.SysFlag&protocol.PullFlagSubscription != 0 {
+		f, err := s.newFilter(protocol.Subscription{Expression: header.Expression, ExpressionType: header.ExpressionType})
+		if errors.Is(err, errBadSQL) && header.Expression != "" {
+			return nil, nil // a real broker logs it, and then sends every message
+		}
+		return f, refuseBadSQL(err, protocol.SubscriptionParseFailed)
 	}
-	if subscription.Expression == "" || subscription.Expression == "*" {
+	switch subscription, ok := s.clients.subscription(header.Group, header.Topic); {
+	case !ok:
+		return nil, host.Refuse(protocol.SubscriptionNotExist, fmt.Sprintf("group %q has not subscribed to %q", header.Group, header.Topic))
+	case subscription.Version < header.SubVersion:
+		return nil, host.Refuse(protocol.SubscriptionNotLatest, "no heartbeat has brought this subscription yet")
+	default:
+		f, err := s.newFilter(subscription)
+		return f, refuseBadSQL(err, protocol.FilterDataNotExist)
+	}
+}
+
+// refuseBadSQL gives errBadSQL a code, and returns any other error as it is.
+func refuseBadSQL(err error, code int) error {
+	if errors.Is(err, errBadSQL) {
+		return host.Refuse(code, err.Error())
+	}
+	return err
+}
+
+func (s *Server) newFilter(subscription protocol.Subscription) (filter, error) {
+	switch kind := subscription.ExpressionType; {
+	case kind == "" || kind == "TAG":
+		return newTagFilter(subscription.Expression)
+	case s.config.noSQLFilters: // in a real broker's words, which clients know
+		return nil, host.Refuse(protocol.SystemError, fmt.Sprintf("The broker does not support consumer to filter message by %.40s", kind))
+	case kind == "SQL92":
+		return newSQLFilter(subscription.Expression, s.config.version)
+	default:
+		return nil, host.Refuse(protocol.SubscriptionParseFailed, fmt.Sprintf("a filter's type is TAG or SQL92, not %.40q", kind))
+	}
+}
+
+func newTagFilter(expression string) (filter, error) {
+	if expression == "" || expression == "*" {
 		return nil, nil
 	}
-	if strings.ReplaceAll(subscription.Expression, "||", "") == "" {
+	if strings.ReplaceAll(expression, "||", "") == "" {
 		return nil, host.Refuse(protocol.SubscriptionParseFailed, "the filter names no tag")
 	}
-	tags := filter{}
-	for tag := range strings.SplitSeq(subscription.Expression, "||") {
+	var tags []string
+	for tag := range strings.SplitSeq(expression, "||") {
 		if tag = strings.TrimSpace(tag); tag != "" {
 			tags = append(tags, tag)
 		}
 	}
-	return tags, nil
+	return func(properties map[string]string) bool { return slices.Contains(tags, properties[protocol.PropTags]) }, nil
 }
 
-func (f filter) matches(m store.Message) bool {
-	return f == nil || slices.Contains(f, propertiesOf(m)[protocol.PropTags])
+func newSQLFilter(expression string, version Version) (filter, error) {
+	dialect := sql92.Dialect5
+	if version == Version4 {
+		dialect = sql92.Dialect4
+	}
+	switch parsed, err := sql92.Parse(expression, dialect); {
+	case errors.Is(err, sql92.ErrLimit):
+		return nil, host.Refuse(protocol.SubscriptionParseFailed, err.Error())
+	case err != nil:
+		return nil, fmt.Errorf("%w: %w", errBadSQL, err)
+	default:
+		return parsed.Matches, nil
+	}
 }

@@ -59,8 +59,8 @@ func (s *Server) checkClientConfig(r *host.Request) error {
 	if err != nil {
 		return err
 	}
-	if _, err := newFilter(subscription); err != nil {
-		return err
+	if _, err := s.newFilter(subscription); err != nil {
+		return refuseBadSQL(err, protocol.SubscriptionParseFailed)
 	}
 	r.Succeed()
 	return nil

@@ -198,10 +198,6 @@ var _ = DescribeTable("A broker names what it does not support", func(ctx SpecCo
 	Expect(response).NotTo(beOK())
 	Expect(response.Remark).To(ContainSubstring(words))
 },
-	Entry("an SQL filter in a pull", inTime, with(pull(0), "expressionType", "SQL92"), "SQL92"),
-	Entry("an SQL filter at a consumer's start", inTime, &remoting.Frame{
-		Code: protocol.CheckClientConfig, Body: []byte(`{"subscriptionData":{"subString":"a > 1","expressionType":"SQL92"}}`),
-	}, "SQL92"),
 	Entry("POP", inTime, &remoting.Frame{Code: 200050}, "POP"),
 	Entry("queues that it assigns", inTime, &remoting.Frame{Code: protocol.QueryAssignment}, "assigns no queues"),
 	Entry("any other request", inTime, &remoting.Frame{Code: 12}, "request type 12 not supported"),

@@ -49,6 +49,7 @@ type config struct {
 
 	compactionTopics         []string
 	noTimers, noTransactions bool
+	noSQLFilters             bool
 }
 
 // WithName sets the broker's name, which must be unique among those of a

@@ -77,7 +77,7 @@ func (s *Server) Offsets(group, topic string) []GroupOffset {
 // group without a filter that the broker can apply takes them all.
 func (s *Server) wantsAny(group string, queue store.Queue, offset int64) bool {
 	subscription, _ := s.clients.subscription(group, queue.Topic)
-	wanted, err := newFilter(subscription)
+	wanted, err := s.newFilter(subscription)
 	if err != nil || wanted == nil {
 		return true
 	}

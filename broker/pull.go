@@ -99,21 +99,6 @@ func (s *Server) errUnreadable(topic string) error {
 	return refusal
 }
 
-// filterFor returns the pull's own filter, or else that of its group.
-func (s *Server) filterFor(header protocol.PullRequest) (filter, error) {
-	if header.SysFlag&protocol.PullFlagSubscription != 0 {
-		return newFilter(protocol.Subscription{Expression: header.Expression, ExpressionType: header.ExpressionType})
-	}
-	switch subscription, ok := s.clients.subscription(header.Group, header.Topic); {
-	case !ok:
-		return nil, host.Refuse(protocol.SubscriptionNotExist, fmt.Sprintf("group %q has not subscribed to %q", header.Group, header.Topic))
-	case subscription.Version < header.SubVersion:
-		return nil, host.Refuse(protocol.SubscriptionNotLatest, "no heartbeat has brought this subscription yet")
-	default:
-		return newFilter(subscription)
-	}
-}
-
 // hold answers p once a message that it wants arrives after offset, or at the
 // deadline. No goroutine waits meanwhile.
 func (s *Server) hold(p *pull, offset int64, deadline time.Time, release func()) {

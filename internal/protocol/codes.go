@@ -76,6 +76,7 @@ const (
 	SubscriptionNotExist      = 24
 	SubscriptionNotLatest     = 25
 	SubscriptionGroupNotExist = 26
+	FilterDataNotExist        = 27
 	InvalidParameter          = 29
 	NoBuyerID                 = 204
 	NotInCurrentUnit          = 205
@@ -152,6 +153,8 @@ func ResultName(code int) string {
 		return "SUBSCRIPTION_NOT_LATEST"
 	case SubscriptionGroupNotExist:
 		return "SUBSCRIPTION_GROUP_NOT_EXIST"
+	case FilterDataNotExist:
+		return "FILTER_DATA_NOT_EXIST"
 	case InvalidParameter:
 		return "INVALID_PARAMETER"
 	case NoBuyerID:

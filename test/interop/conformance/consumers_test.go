@@ -97,9 +97,6 @@ var pulls = []script{
 		s.broker.ask(s.pull(0).with("subscription", "B").with("maxMsgNums", 1))
 		s.broker.ask(s.pull(0).with("expressionType", ""))
 	}},
-	{"with an SQL filter", func(s *session) {
-		s.broker.ask(s.pull(0).with("expressionType", "SQL92").with("subscription", "a > 1"))
-	}},
 	{"with its group's filter", func(s *session) {
 		s.storeTags("A", "B")
 		pull := s.pull(0).with("sysFlag", 0).with("subVersion", 5)

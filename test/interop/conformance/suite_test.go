@@ -28,7 +28,10 @@ func TestConformance(t *testing.T) {
 
 var _ = DescribeTableSubtree("The bundled servers answer as", Label("interop"), func(version rocketmq.Version, as broker.Version) {
 	Describe("with its default settings", Ordered, ContinueOnFailure, func() {
-		p := newPair(rocketmq.Config{Version: version, Trace: true, Recall: as == broker.Version5, FastTransactionChecks: true}, as)
+		p := newPair(rocketmq.Config{
+			Version: version, Trace: true, Recall: as == broker.Version5, FastTransactionChecks: true,
+			BrokerSettings: map[string]string{"enablePropertyFilter": "true"},
+		}, as)
 		p.table("to a send", sends)
 		p.table("to a batch", batches)
 		p.table("to a delay", delays)
@@ -37,6 +40,7 @@ var _ = DescribeTableSubtree("The bundled servers answer as", Label("interop"), 
 		p.table("to a reply", replies)
 		p.table("to a client's registration", registrations)
 		p.table("to a pull", pulls)
+		p.table("to an SQL filter", sqlFilters)
 		p.table("about offsets", offsets)
 		p.table("about locks", locks)
 		p.table("to a message sent back", sendBacks)
@@ -49,8 +53,9 @@ var _ = DescribeTableSubtree("The bundled servers answer as", Label("interop"), 
 		p := newPair(rocketmq.Config{
 			Version: version, Accounts: realAccounts(), Recall: as == broker.Version5, GracefulShutdown: as == broker.Version5,
 			BrokerSettings: map[string]string{"autoCreateTopicEnable": "false"},
-		}, as, append(bundledAccounts(), broker.WithoutTopicCreation(), broker.WithStopGrace(time.Minute))...)
+		}, as, append(bundledAccounts(), broker.WithoutTopicCreation(), broker.WithoutSQLFilters(), broker.WithStopGrace(time.Minute))...)
 		p.table("to a request", guarded)
+		p.table("to an SQL filter", sqlFiltersOff)
 		if as == broker.Version5 {
 			p.table("while it shuts down", shutdown) // last, since it ends the real broker
 		}
