@@ -19,7 +19,8 @@ type Account struct {
 	// Topics holds the account's rights by topic, and Default those on any other.
 	Topics  map[string]Rights
 	Default Rights
-	// Admin has every right, and may also create and delete topics.
+	// Admin has every right, and may also create and delete topics, and set up
+	// groups. 5.x demands it for a reset of offsets too.
 	Admin bool
 }
 
@@ -62,6 +63,8 @@ func (s *Server) authorize(f *remoting.Frame) error {
 		return nil
 	case f.Code == protocol.CreateTopic || f.Code == protocol.DeleteTopicInBroker:
 		return v.deny(fmt.Sprintf("User:%q has no permission to access the settings of topics", key))
+	case f.Code == protocol.UpdateGroup || f.Code == protocol.ResetOffsets && v == Version5:
+		return v.deny(fmt.Sprintf("User:%q has no permission to change groups", key))
 	}
 	right, topics := v.rightsFor(f)
 	for _, topic := range topics {
@@ -87,7 +90,7 @@ func (v Version) rightsFor(f *remoting.Frame) (Rights, []string) {
 		if topic := f.Fields.Get("topic"); v == Version5 && topic != "" && topic != protocol.HalfTopic {
 			return Publish, []string{topic}
 		}
-	case protocol.GetMinOffset, protocol.GetMaxOffset, protocol.SearchOffset:
+	case protocol.GetMinOffset, protocol.GetMaxOffset, protocol.SearchOffset, protocol.GetTopicStatus, protocol.ViewMessage:
 		if v == Version5 {
 			return Inspect, []string{f.Fields.Get("topic")}
 		}
@@ -95,7 +98,7 @@ func (v Version) rightsFor(f *remoting.Frame) (Rights, []string) {
 		if v == Version5 {
 			return Subscribe, []string{f.Fields.Get("topic")}
 		}
-	case protocol.PullMessage, protocol.LitePullMessage, protocol.UpdateConsumerOffset:
+	case protocol.PullMessage, protocol.LitePullMessage, protocol.UpdateConsumerOffset, protocol.QueryMessage:
 		return Subscribe, []string{f.Fields.Get("topic")}
 	case protocol.Heartbeat:
 		return Subscribe, subscribedTopics(f.Body)

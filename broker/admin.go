@@ -1,11 +1,12 @@
 package broker
 
-// This file serves admin tools: codes 17, 21, 201 and 215. Unlike a real broker,
-// it allows a topic at most 1,024 queues, ignores its attributes, and takes a
-// deleted topic out of the routes by itself.
+// This file serves admin tools: codes 17, 21 and 215. Unlike a real broker,
+// it allows a topic at most 1,024 queues, keeps only the type of its attributes, and
+// takes a deleted topic out of the routes by itself.
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/liftoff/liftoff/internal/host"
 	"github.com/liftoff/liftoff/internal/protocol"
@@ -21,6 +22,13 @@ func (s *Server) createTopic(r *host.Request) error {
 		return s.config.version.invalid(err.Error())
 	}
 	topic.Order = topic.Order && s.config.version == Version5 // 4.9 overlooks the field
+	if before, _ := s.topics.get(topic.Name); topic.Attributes.Type == "" || s.config.version == Version4 {
+		topic.Attributes = before.Attributes
+	}
+	if !protocol.IsTopicType(topic.Attributes.Type) {
+		return fmt.Errorf("%.40q is not a type of topic", topic.Attributes.Type)
+	}
+	topic.Attributes.Type = strings.Clone(topic.Attributes.Type) // which would pin the request's whole header
 	if err := s.topics.put(topic); err != nil {
 		return err
 	}
@@ -45,10 +53,5 @@ func (s *Server) deleteTopic(r *host.Request) error {
 func (s *Server) getAllTopics(r *host.Request) error {
 	all, _ := s.topics.changesSince(0)
 	r.Reply(&remoting.Frame{Body: all.EncodeTopics()})
-	return nil
-}
-
-func (s *Server) getAllGroups(r *host.Request) error {
-	r.Reply(&remoting.Frame{Body: protocol.EncodeGroupList(s.offsets.groupNames())})
 	return nil
 }

@@ -1,8 +1,10 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -28,6 +30,8 @@ type clientTable struct {
 
 type client struct {
 	id        string
+	language  remoting.Language
+	version   int
 	producers map[string]bool // by group
 	consumers map[string]bool
 	heldPulls int
@@ -38,6 +42,7 @@ type client struct {
 type consumerGroup struct {
 	members       map[*remoting.Conn]*client
 	subscriptions map[string]protocol.Subscription // by topic
+	latest        protocol.ConsumerData            // of the latest heartbeat, for admin tools
 }
 
 func newClientTable() *clientTable {
@@ -45,14 +50,14 @@ func newClientTable() *clientTable {
 }
 
 // register takes in a heartbeat. It adds to earlier ones.
-func (t *clientTable) register(conn *remoting.Conn, heartbeat protocol.HeartbeatBody) error {
+func (t *clientTable) register(conn *remoting.Conn, request *remoting.Frame, heartbeat protocol.HeartbeatBody) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	c := t.client(conn)
 	if len(c.producers)+len(c.consumers) > maxClientGroups {
 		return fmt.Errorf("the bundled broker takes at most %d groups from a connection", maxClientGroups)
 	}
-	c.id = heartbeat.ClientID
+	c.id, c.language, c.version = heartbeat.ClientID, request.Language, request.Version
 	if c.expiry == nil {
 		c.expiry = time.AfterFunc(clientTimeout, conn.Close)
 	}
@@ -105,7 +110,7 @@ func (t *clientTable) join(conn *remoting.Conn, c *client, consumer protocol.Con
 		t.groups[consumer.Group] = g
 	}
 	isNew := !c.consumers[consumer.Group]
-	g.members[conn], c.consumers[consumer.Group] = c, true
+	g.members[conn], c.consumers[consumer.Group], g.latest = c, true, consumer
 	if changed := g.subscribe(consumer.Subscriptions); changed || isNew {
 		g.announce(consumer.Group)
 	}
@@ -158,6 +163,36 @@ func (t *clientTable) consumerIDs(group string) []string {
 	}
 	slices.Sort(ids)
 	return slices.Compact(ids)
+}
+
+func (t *clientTable) connectionsOf(group string) []*remoting.Conn {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if g := t.groups[group]; g != nil {
+		return slices.Collect(maps.Keys(g.members))
+	}
+	return nil
+}
+
+// describe returns a group's members, by client id, and what they read.
+func (t *clientTable) describe(group string) protocol.GroupMembers {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	g := t.groups[group]
+	if g == nil {
+		return protocol.GroupMembers{}
+	}
+	described := protocol.GroupMembers{
+		ConsumeFrom: g.latest.ConsumeFrom, ConsumeType: g.latest.ConsumeType, MessageModel: g.latest.MessageModel,
+		Subscriptions: maps.Clone(g.subscriptions),
+	}
+	for conn, c := range g.members {
+		described.Members = append(described.Members, protocol.GroupMember{
+			Addr: conn.RemoteAddr().String(), ClientID: c.id, Language: c.language.String(), Version: c.version,
+		})
+	}
+	slices.SortFunc(described.Members, func(a, b protocol.GroupMember) int { return cmp.Compare(a.ClientID, b.ClientID) })
+	return described
 }
 
 func (t *clientTable) subscription(group, topic string) (subscription protocol.Subscription, ok bool) {

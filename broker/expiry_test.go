@@ -52,7 +52,7 @@ func TestAConsumerIsDroppedTwoMinutesAfterItsLastHeartbeat(t *testing.T) {
 		clients := newClientTable()
 		for range 2 {
 			heartbeat := protocol.HeartbeatBody{ClientID: "c", Consumers: []protocol.ConsumerData{{Group: "billing"}}}
-			g.Expect(clients.register(conn, heartbeat)).To(Succeed())
+			g.Expect(clients.register(conn, new(remoting.Frame), heartbeat)).To(Succeed())
 			time.Sleep(119 * time.Second)
 			g.Expect(clients.consumerIDs("billing")).To(ConsistOf("c"))
 		}

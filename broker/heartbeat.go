@@ -24,7 +24,7 @@ func (s *Server) heartbeat(r *host.Request) error {
 			return err
 		}
 	}
-	if err := s.clients.register(r.Conn, body); err != nil {
+	if err := s.clients.register(r.Conn, r.Frame, body); err != nil {
 		return err
 	}
 	r.Succeed()

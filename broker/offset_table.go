@@ -30,6 +30,10 @@ type offsetTable struct {
 	mu      sync.Mutex // guards what follows
 	groups  map[string]bool
 	offsets map[claim]int64
+	configs map[string]protocol.GroupConfig // of the groups that an admin has set up
+	// resets holds the offsets that an admin has set and no pull has been told of.
+	// They stand against members, who would save their old ones over them.
+	resets map[claim]bool
 }
 
 // ensureGroup creates a consumer group at its first mention.
@@ -45,6 +49,7 @@ func (t *offsetTable) ensureGroup(name string) error {
 		return host.Refuse(protocol.SubscriptionGroupNotExist, fmt.Sprintf("the bundled broker holds at most %d groups", maxGroups))
 	case t.groups == nil:
 		t.groups, t.offsets = make(map[string]bool), make(map[claim]int64)
+		t.configs, t.resets = make(map[string]protocol.GroupConfig), make(map[claim]bool)
 	}
 	t.groups[strings.Clone(name)] = true
 	return nil
@@ -62,7 +67,47 @@ func (t *offsetTable) groupNames() []string {
 	return slices.Collect(maps.Keys(t.groups))
 }
 
+// configure creates a group, or changes its settings.
+func (t *offsetTable) configure(config protocol.GroupConfig) error {
+	if err := t.ensureGroup(config.Name); err != nil {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.configs[config.Name] = config
+	return nil
+}
+
+func (t *offsetTable) configOf(name string) protocol.GroupConfig {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if config, ok := t.configs[name]; ok {
+		return config
+	}
+	return protocol.DefaultGroupConfig(name)
+}
+
 func (t *offsetTable) save(group string, queue store.Queue, offset int64) error {
+	return t.set(group, queue, offset, false)
+}
+
+func (t *offsetTable) reset(group string, queue store.Queue, offset int64) error {
+	return t.set(group, queue, offset, true)
+}
+
+// takeReset returns the offset of a reset, to the first who asks after it.
+func (t *offsetTable) takeReset(group string, queue store.Queue) (offset int64, ok bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	key := claim{group, queue}
+	if !t.resets[key] {
+		return 0, false
+	}
+	delete(t.resets, key)
+	return t.offsets[key], true
+}
+
+func (t *offsetTable) set(group string, queue store.Queue, offset int64, isReset bool) error {
 	if err := t.ensureGroup(group); err != nil {
 		return err
 	}
@@ -73,7 +118,11 @@ func (t *offsetTable) save(group string, queue store.Queue, offset int64) error 
 	if _, ok := t.offsets[key]; !ok && len(t.offsets) == maxClaims {
 		return fmt.Errorf("the bundled broker holds at most %d consumer offsets", maxClaims)
 	}
-	t.offsets[key] = offset
+	if isReset {
+		t.offsets[key], t.resets[key] = offset, true
+	} else if !t.resets[key] {
+		t.offsets[key] = offset
+	}
 	return nil
 }
 
@@ -90,4 +139,5 @@ func (t *offsetTable) deleteTopic(topic string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	maps.DeleteFunc(t.offsets, func(c claim, _ int64) bool { return c.queue.Topic == topic })
+	maps.DeleteFunc(t.resets, func(c claim, _ bool) bool { return c.queue.Topic == topic })
 }

@@ -79,10 +79,12 @@ func (s *Server) checkPull(p *pull) error {
 		return err
 	}
 	switch topic, ok := s.topics.get(p.queue.Topic); {
+	case !s.offsets.configOf(p.header.Group).Enabled:
+		return s.errForbidden(groupForbidden, fmt.Sprintf("group %q may not consume", p.header.Group))
 	case !ok:
 		return errNoTopic(p.queue.Topic)
 	case topic.Perm&protocol.PermRead == 0:
-		return s.errUnreadable(topic.Name)
+		return s.errForbidden(topicForbidden, fmt.Sprintf("topic %q may not be read", topic.Name))
 	case p.queue.ID < 0 || p.queue.ID >= topic.ReadQueues:
 		return s.errNoQueue(p.queue)
 	default:
@@ -90,11 +92,16 @@ func (s *Server) checkPull(p *pull) error {
 	}
 }
 
-func (s *Server) errUnreadable(topic string) error {
-	const topicForbidden = "3"
-	refusal := &host.Refusal{Code: protocol.NoPermission, Remark: fmt.Sprintf("topic %q may not be read", topic)}
+// What 5.x says is forbidden, when it refuses a pull.
+const (
+	groupForbidden = "2"
+	topicForbidden = "3"
+)
+
+func (s *Server) errForbidden(what, remark string) error {
+	refusal := &host.Refusal{Code: protocol.NoPermission, Remark: remark}
 	if s.config.version == Version5 {
-		refusal.Fields.Add("forbiddenType", topicForbidden)
+		refusal.Fields.Add("forbiddenType", what)
 	}
 	return refusal
 }
@@ -123,6 +130,9 @@ func (s *Server) hold(p *pull, offset int64, deadline time.Time, release func())
 
 // read looks for p's messages from offset on.
 func (s *Server) read(p *pull, offset int64) pullResult {
+	if result, ok := s.resetAnswer(p); ok {
+		return result
+	}
 	wanted := min(max(p.header.MaxMessages, 1), maxPullMessages)
 	scan := wanted
 	if p.filter != nil {

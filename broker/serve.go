@@ -66,8 +66,29 @@ func (s *Server) serve(r *host.Request) error {
 		return s.deleteTopic(r)
 	case protocol.GetAllTopicConfigs:
 		return s.getAllTopics(r)
+	case protocol.GetTopicConfig:
+		return s.getTopicConfig(r)
+	case protocol.GetTopicStatus:
+		return s.getTopicStatus(r)
+	case protocol.GetBrokerStatus:
+		return s.getBrokerStatus(r)
+	case protocol.QueryMessage:
+		return s.queryMessage(r)
+	case protocol.ViewMessage:
+		return s.viewMessage(r)
+
+	case protocol.UpdateGroup:
+		return s.updateGroup(r)
 	case protocol.GetAllGroups:
 		return s.getAllGroups(r)
+	case protocol.GetTopicGroups:
+		return s.getTopicGroups(r)
+	case protocol.GetGroupMembers:
+		return s.getGroupMembers(r)
+	case protocol.GetGroupProgress:
+		return s.getGroupProgress(r)
+	case protocol.ResetOffsets:
+		return s.resetOffsets(r)
 	default:
 		return errNotSupported(r.Code)
 	}

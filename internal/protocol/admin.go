@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"strconv"
+	"strings"
 
 	"github.com/liftoff/liftoff/internal/remoting"
 )
@@ -25,7 +26,27 @@ type TopicConfig struct {
 	FilterType  string `json:"topicFilterType"`
 	SysFlag     int    `json:"topicSysFlag"`
 	Order       bool   `json:"order"`
+
+	Attributes TopicAttributes `json:"attributes,omitzero"`
 }
+
+// TopicAttributes is what 5.x adds to a topic's settings.
+type TopicAttributes struct {
+	Type string `json:"message.type,omitempty"` // such as "FIFO"; "" counts as "NORMAL"
+}
+
+// IsTopicType reports whether 5.x knows name as a [TopicAttributes.Type].
+func IsTopicType(name string) bool {
+	switch name {
+	case "", "UNSPECIFIED", "NORMAL", "FIFO", "DELAY", "TRANSACTION", "PRIORITY", "LITE", "MIXED":
+		return true
+	default:
+		return false
+	}
+}
+
+// setTopicType starts the entry of a header's attributes that sets the type.
+const setTopicType = "+message.type="
 
 // Fields encodes t.
 func (t TopicConfig) Fields() remoting.Fields {
@@ -38,6 +59,9 @@ func (t TopicConfig) Fields() remoting.Fields {
 	fs.Add("topicFilterType", cmp.Or(t.FilterType, SingleTag))
 	fs.Add("topicSysFlag", decimal(t.SysFlag))
 	fs.Add("order", strconv.FormatBool(t.Order))
+	if t.Attributes.Type != "" {
+		fs.Add("attributes", setTopicType+t.Attributes.Type)
+	}
 	return fs
 }
 
@@ -53,6 +77,11 @@ func ParseTopicConfig(fs remoting.Fields) (TopicConfig, error) {
 		FilterType:  cmp.Or(h.string("topicFilterType"), SingleTag),
 		SysFlag:     h.int("topicSysFlag"),
 		Order:       h.bool("order"),
+	}
+	for change := range strings.SplitSeq(h.string("attributes"), ",") {
+		if name, ok := strings.CutPrefix(change, setTopicType); ok {
+			t.Attributes.Type = name
+		}
 	}
 	return t, h.err
 }
@@ -98,27 +127,4 @@ type ClusterInfo struct {
 func (c ClusterInfo) Encode() []byte {
 	body, _ := json.Marshal(c) // strings and numbers cannot fail
 	return BareKeys.FromStandard(body)
-}
-
-// EncodeGroupList returns the body of the answer to [GetAllGroups], for groups
-// that all have the default settings.
-func EncodeGroupList(groups []string) []byte {
-	type config struct {
-		Name          string `json:"groupName"`
-		Enabled       bool   `json:"consumeEnable"`
-		FromMin       bool   `json:"consumeFromMinEnable"`
-		Broadcast     bool   `json:"consumeBroadcastEnable"`
-		Notify        bool   `json:"notifyConsumerIdsChangedEnable"`
-		RetryQueues   int    `json:"retryQueueNums"`
-		MaxReconsumes int    `json:"retryMaxTimes"`
-	}
-	table := make(map[string]config, len(groups))
-	for _, name := range groups {
-		table[name] = config{name, true, true, true, true, 1, DefaultMaxReconsumeTimes}
-	}
-	body, _ := json.Marshal(struct { // strings and numbers cannot fail
-		Version DataVersion       `json:"dataVersion"`
-		Groups  map[string]config `json:"subscriptionGroupTable"`
-	}{Groups: table})
-	return body
 }

@@ -159,6 +159,8 @@ func ResultName(code int) string {
 		return "INVALID_PARAMETER"
 	case NoBuyerID:
 		return "NO_BUYER_ID"
+	case ConsumerNotOnline:
+		return "CONSUMER_NOT_ONLINE"
 	case NotInCurrentUnit:
 		return "NOT_IN_CURRENT_UNIT"
 	case FlowControl:

@@ -83,6 +83,13 @@ func (s *Store) Watch(name Queue, offset int64, wake func()) (stop func()) {
 	}
 }
 
+// Wake ends the watches on a queue, though it ends where it did.
+func (s *Store) Wake(name Queue) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.queue(name).wake()
+}
+
 func (q *queue) append(b *Batch) {
 	b.Offset = q.Max
 	q.batches, q.Max = append(q.batches, b), b.end()
