@@ -61,13 +61,16 @@ func (t *alarmTable[K]) arm(key K, h hold, ring func(time.Time) time.Time) {
 	t.alarms[key] = append(t.alarms[key], a)
 }
 
-func (t *alarmTable[K]) cancel(key K) {
+// cancel ends the alarms of a key, and returns them.
+func (t *alarmTable[K]) cancel(key K) []*alarm {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, a := range t.alarms[key] {
+	cancelled := t.alarms[key]
+	for _, a := range cancelled {
 		t.clock.Cancel(a.onClock)
 	}
 	delete(t.alarms, key)
+	return cancelled
 }
 
 // holds returns what waits to enter a topic, in no order.

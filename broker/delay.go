@@ -16,8 +16,6 @@ import (
 const (
 	maxTimerDelay  = 3 * 24 * time.Hour
 	timerPrecision = 1000 // milliseconds, of the time that a message is filed under
-	// alarmSize is a generous measure of the memory that an alarm takes.
-	alarmSize = 512
 )
 
 // delayOf returns the nearest of the 18 delay levels, and its delay.
@@ -114,13 +112,10 @@ func (s *Server) timerOf(properties map[string]string, now int64) (int64, error)
 }
 
 // park stores d in one of the broker's own queues, for an alarm to find by its
-// position. So a message that waits is counted, and dropped, like any other.
+// position. It is not dropped until whatever ends the alarm unpins it.
 func (s *Server) park(d *draft, waitingRoom store.Queue) (*store.Batch, error) {
-	if int64(s.clock.Pending()) > s.config.capacity/alarmSize { // alarms outlive dropped messages
-		return nil, s.errFull()
-	}
 	d.divert(waitingRoom)
-	return s.put(d)
+	return s.putWith(s.store.AppendPinned, d)
 }
 
 // release moves a parked message to its queue, if both are still there.
@@ -129,6 +124,7 @@ func (s *Server) release(position int64) {
 	if !ok {
 		return
 	}
+	s.store.Unpin(position)
 	d := s.redraft(m)
 	d.restore()
 	if m.Topic == protocol.TimerTopic {

@@ -54,12 +54,17 @@ func (d *draft) batch(v Version) *store.Batch {
 }
 
 // put stores d as it is.
-func (s *Server) put(d *draft) (*store.Batch, error) {
+func (s *Server) put(d *draft) (*store.Batch, error) { return s.putWith(s.store.Append, d) }
+
+func (s *Server) putWith(add func(*store.Batch) error, d *draft) (*store.Batch, error) {
 	b := d.batch(s.config.version)
 	if size := len(b.Entries[0].Properties); size > protocol.MaxPropertiesSize {
 		return nil, errPropertiesTooLarge(size)
 	}
-	return b, s.putBatch(b)
+	if err := add(b); err != nil {
+		return nil, s.errFull()
+	}
+	return b, nil
 }
 
 func (s *Server) putBatch(b *store.Batch) error {

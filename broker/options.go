@@ -159,7 +159,8 @@ func WithMaxMessageSize(bytes int) Option {
 func WithCapacity(bytes int64) Option { return Option{func(c *config) { c.capacity = bytes }} }
 
 // WithDropOldest makes a full broker drop its oldest messages, consumed or not,
-// in place of refusing new ones.
+// in place of refusing new ones. It keeps delayed messages that are not yet due
+// and open transactions, and refuses more of those once they alone fill it.
 func WithDropOldest() Option { return Option{func(c *config) { c.dropOldest = true }} }
 
 func newConfig(options []Option) (config, error) {

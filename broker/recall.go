@@ -47,7 +47,9 @@ func (s *Server) withdraw(header protocol.RecallRequest) (response protocol.Reca
 	case left <= 0 || left >= maxTimerDelay:
 		return response, errRecall("the message is not waiting any more")
 	}
-	s.timers.cancel(handle)
+	for _, a := range s.timers.cancel(handle) {
+		s.store.Unpin(a.position)
+	}
 	return protocol.RecallResponse{MessageID: handle.MessageID}, nil
 }
 

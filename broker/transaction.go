@@ -55,22 +55,28 @@ func (s *Server) prepare(d *draft) (*store.Batch, error) {
 	if s.config.version == Version5 {
 		d.properties[protocol.PropTransactionID] = d.properties[protocol.PropID]
 	}
+	if isLost(d) {
+		d.divert(store.Queue{Topic: protocol.HalfTopic})
+		return s.put(d)
+	}
 	b, err := s.park(d, store.Queue{Topic: protocol.HalfTopic})
-	if err != nil || isLost(d) {
-		return b, err
+	if err != nil {
+		return nil, err
 	}
 	position := b.Entries[0].Position
 	immunity, _ := immunityOf(d.properties)
 	s.halves.set(position, holdOf(d, position, b.StoredAt.Add(immunity)), func(horizon time.Time) time.Time {
+		next := horizon.Add(s.config.version.checkInterval())
 		if s.host.Active() {
 			count := s.checks.add(position)
 			s.check(position, count)
 			if count == maxChecks {
 				s.checks.forget(position)
+				s.clock.At(next, func(time.Time) { s.store.Unpin(position) }) // the last check may still be answered
 				return time.Time{}
 			}
 		}
-		return horizon.Add(s.config.version.checkInterval())
+		return next
 	})
 	return b, nil
 }
@@ -137,6 +143,7 @@ func (s *Server) endTransaction(r *host.Request) error {
 	}
 	s.halves.cancel(header.CommitLogOffset)
 	s.checks.forget(header.CommitLogOffset)
+	s.store.Unpin(header.CommitLogOffset)
 	r.Succeed()
 	return nil
 }

@@ -57,13 +57,6 @@ func (c *Clock) Cancel(alarm *Alarm) {
 	}
 }
 
-// Pending returns how many alarms have yet to ring.
-func (c *Clock) Pending() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return len(c.alarms)
-}
-
 // Advance moves the clock forward by d, pausing at each alarm on the way to
 // ring it. An alarm must not call it.
 func (c *Clock) Advance(d time.Duration) {

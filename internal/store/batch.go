@@ -66,6 +66,8 @@ func (b *Batch) Message(i int) Message {
 	return Message{Header: &b.Header, Entry: &b.Entries[i], Offset: b.Offset + int64(i)}
 }
 
+func (b *Batch) position() int64 { return b.Entries[0].Position }
+
 func (b *Batch) end() int64 { return b.Offset + int64(len(b.Entries)) }
 
 func (b *Batch) size() int64 {

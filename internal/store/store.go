@@ -19,7 +19,8 @@ var ErrFull = errors.New("the store is full")
 type Config struct {
 	// Capacity bounds, in bytes, the messages kept and their bookkeeping.
 	Capacity int64
-	// DropOldest makes room in a full store in place of refusing.
+	// DropOldest makes room in a full store in place of refusing. If pinned
+	// messages leave none, the store exceeds Capacity by its newest batch.
 	DropOldest bool
 	// Now stamps what is stored. It must never go back.
 	Now func() time.Time
@@ -34,11 +35,14 @@ type Store struct {
 	topics map[string]map[int]*queue
 	used   int64
 	end    int64 // the next position
+
+	pinned     map[int64]*Batch // by position; in the log or not, they count as used
+	pinnedSize int64
 }
 
 // New returns an empty store.
 func New(config Config) *Store {
-	return &Store{config: config, topics: make(map[string]map[int]*queue)}
+	return &Store{config: config, topics: make(map[string]map[int]*queue), pinned: make(map[int64]*Batch)}
 }
 
 // Append stores all of b, which has at least one entry, or none of it. It takes
@@ -47,11 +51,15 @@ func (s *Store) Append(b *Batch) error {
 	size := b.size()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if size > s.config.Capacity || s.used+size > s.config.Capacity && !s.config.DropOldest {
+	if !s.admits(size) {
 		return ErrFull
 	}
 	s.append(b, size)
 	return nil
+}
+
+func (s *Store) admits(size int64) bool {
+	return s.used+size <= s.config.Capacity || s.config.DropOldest && size <= s.config.Capacity
 }
 
 // Force is Append for a message that was accepted earlier and moves to another
@@ -80,7 +88,9 @@ func (s *Store) append(b *Batch, size int64) {
 func (s *Store) dropOldest() {
 	b := s.log[0]
 	s.log[0], s.log = nil, s.log[1:]
-	s.used -= b.size()
+	if s.pinned[b.position()] == nil {
+		s.used -= b.size()
+	}
 	s.queue(b.Queue).dropOldest()
 }
 
@@ -88,7 +98,10 @@ func (s *Store) dropOldest() {
 func (s *Store) Lookup(position int64) (Message, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	after := sort.Search(len(s.log), func(i int) bool { return s.log[i].Entries[0].Position > position })
+	if b := s.pinned[position]; b != nil {
+		return b.Message(0), true
+	}
+	after := sort.Search(len(s.log), func(i int) bool { return s.log[i].position() > position })
 	if after == 0 {
 		return Message{}, false
 	}
@@ -108,7 +121,7 @@ func (s *Store) Topic(topic string) []*Batch {
 		batches = append(batches, q.batches...)
 	}
 	s.mu.Unlock()
-	slices.SortFunc(batches, func(a, b *Batch) int { return cmp.Compare(a.Entries[0].Position, b.Entries[0].Position) })
+	slices.SortFunc(batches, func(a, b *Batch) int { return cmp.Compare(a.position(), b.position()) })
 	return batches
 }
 
@@ -127,6 +140,11 @@ func (s *Store) Count(topic string) int {
 func (s *Store) DeleteTopic(topic string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	for _, b := range s.pinned {
+		if b.Topic == topic {
+			s.unpin(b)
+		}
+	}
 	for _, q := range s.topics[topic] {
 		for _, b := range q.batches {
 			s.used -= b.size()
