@@ -12,7 +12,6 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"math/rand/v2"
 	"sync"
 	"testing"
 	"time"
@@ -22,6 +21,8 @@ import (
 
 	"github.com/liftoff/liftoff/embedded"
 	"github.com/liftoff/liftoff/producer"
+	"github.com/liftoff/liftoff/test/internal/ledger"
+	"github.com/liftoff/liftoff/test/internal/workload"
 )
 
 var (
@@ -31,7 +32,7 @@ var (
 
 func TestChaos(t *testing.T) {
 	RegisterFailHandler(Fail)
-	var total tally
+	var total ledger.Tally
 	t.Cleanup(func() { t.Log(total) })
 	Describe("A producer under random faults", func() {
 		for i := range *rounds {
@@ -44,9 +45,9 @@ func TestChaos(t *testing.T) {
 	RunSpecs(t, "Chaos")
 }
 
-func playRound(ctx context.Context, seed uint64, total *tally) {
+func playRound(ctx context.Context, seed uint64, total *ledger.Tally) {
 	before := takeBaseline()
-	plan := drawPlan(dice{rand.New(rand.NewPCG(seed, 0))})
+	plan := drawPlan(workload.NewDice(seed, 0))
 	GinkgoWriter.Printf("%+v\n", plan)
 
 	hosts := new(loopbackHosts)
@@ -57,20 +58,20 @@ func playRound(ctx context.Context, seed uint64, total *tally) {
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(func() { _ = closeWithin(context.Background(), p, 0) }) // for a round that fails early
 
-	book := new(ledger)
+	book := new(ledger.Ledger)
 	sending, stopSending := context.WithCancel(ctx)
 	defer stopSending()
+	app := &workload.App{Producer: p, Ledger: book, Topics: plan.queues(), Think: 6 * ms}
 	var senders sync.WaitGroup
 	for i := range plan.senders {
-		s := newSender(i, dice{rand.New(rand.NewPCG(seed, uint64(2+i)))}, p, book, plan)
-		senders.Go(func() { s.run(sending) })
+		senders.Go(func() { app.Send(sending, i, workload.NewDice(seed, 2+i)) })
 	}
-	faults := &saboteur{dice: dice{rand.New(rand.NewPCG(seed, 1))}, cluster: cluster, hosts: hosts}
+	faults := &saboteur{Dice: workload.NewDice(seed, 1), cluster: cluster, hosts: hosts}
 	faults.run(ctx, plan.faults)
 
 	if plan.closeUnderFaults {
 		By("closing beside the senders and the faults")
-		book.noteUntold(closeWithin(ctx, p, plan.closePatience))
+		book.NoteUntold(closeWithin(ctx, p, plan.closePatience))
 		stopSending()
 		senders.Wait()
 		faults.heal()
@@ -79,12 +80,12 @@ func playRound(ctx context.Context, seed uint64, total *tally) {
 		faults.heal()
 		stopSending()
 		senders.Wait()
-		book.noteUntold(p.Flush(ctx))
-		Expect(book.unanswered()).To(BeEmpty(), "sends with no outcome after Flush")
+		book.NoteUntold(p.Flush(ctx))
+		Expect(book.Unanswered()).To(BeEmpty(), "sends with no outcome after Flush")
 		expectEveryQueueToWork(ctx, p, book)
 		expectAllRoomToBeFree(ctx, p, book, cluster, plan)
-		book.noteUntold(p.Close(ctx))
-		Expect(book.unanswered()).To(BeEmpty(), "sends with no outcome after Close")
+		book.NoteUntold(p.Close(ctx))
+		Expect(book.Unanswered()).To(BeEmpty(), "sends with no outcome after Close")
 	}
 
 	By("checking that the producer has let go of everything")
@@ -93,9 +94,9 @@ func playRound(ctx context.Context, seed uint64, total *tally) {
 	before.expectRestored(ctx)
 
 	By("checking the ledger against the brokers")
-	a := audit(book, cluster, p.Stats(), plan)
-	total.add(a.tally)
-	Expect(a.findings[:min(len(a.findings), 10)]).To(BeEmpty(), "%d broken contracts", len(a.findings))
+	findings, tally := book.Audit(cluster, p.Stats(), plan.retries)
+	total.Add(tally)
+	Expect(findings[:min(len(findings), 10)]).To(BeEmpty(), "%d broken contracts", len(findings))
 }
 
 func closeWithin(ctx context.Context, p *producer.Producer, patience time.Duration) error {

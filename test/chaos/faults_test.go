@@ -13,6 +13,7 @@ import (
 	"github.com/liftoff/liftoff/broker"
 	"github.com/liftoff/liftoff/embedded"
 	"github.com/liftoff/liftoff/nameserver"
+	"github.com/liftoff/liftoff/test/internal/workload"
 )
 
 // loopbackHosts gives out loopback addresses that no other test uses. On a shared
@@ -29,7 +30,7 @@ func (h *loopbackHosts) next() string {
 
 // saboteur breaks and mends a cluster at random.
 type saboteur struct {
-	dice
+	workload.Dice
 	cluster *embedded.Cluster
 	hosts   *loopbackHosts
 	down    map[*broker.Server]bool
@@ -41,18 +42,18 @@ func (s *saboteur) run(ctx context.Context, faults int) {
 	for range faults {
 		var target, what string
 		switch i := s.IntN(len(s.cluster.NameServers())); {
-		case s.oneIn(8):
+		case s.OneIn(8):
 			target, what = fmt.Sprint("nameserver ", i), s.strikeNameServer(s.cluster.NameServer(i))
-		case s.oneIn(3):
-			b := pick(s.dice, s.cluster.Brokers()...)
+		case s.OneIn(3):
+			b := workload.Pick(s.Dice, s.cluster.Brokers()...)
 			s.mend(b)
 			target, what = b.Name(), "mend"
 		default:
-			b := pick(s.dice, s.cluster.Brokers()...)
+			b := workload.Pick(s.Dice, s.cluster.Brokers()...)
 			target, what = b.Name(), s.strikeBroker(b)
 		}
 		GinkgoWriter.Printf("%6d ms  %s: %s\n", time.Since(start).Milliseconds(), target, what)
-		pause(ctx, s.upTo(40*ms))
+		workload.Pause(ctx, s.UpTo(40*ms))
 	}
 }
 
@@ -87,7 +88,7 @@ func (s *saboteur) strikeBroker(b *broker.Server) string {
 		b.Unregister()
 		return "leave the routes"
 	case 9, 10, 11: // doubt must outlive a later, certain refusal
-		code := pick(s.dice, broker.SystemBusy, broker.NoPermission, broker.MessageIllegal)
+		code := workload.Pick(s.Dice, broker.SystemBusy, broker.NoPermission, broker.MessageIllegal)
 		for _, each := range s.cluster.Brokers() {
 			each.Inject(broker.LoseConnection().Times(1))
 			each.Inject(broker.Answer(code).Times(8))
@@ -95,10 +96,10 @@ func (s *saboteur) strikeBroker(b *broker.Server) string {
 		return fmt.Sprint("with all others, lose the connection and then answer ", code)
 	}
 	fault, name := s.brokerFault()
-	if s.oneIn(5) {
+	if s.OneIn(5) {
 		fault, name = fault.On(broker.AllRequests), name+", to all requests"
 	}
-	if n := pick(s.dice, 0, 1, 2, 5, 20); n > 0 {
+	if n := workload.Pick(s.Dice, 0, 1, 2, 5, 20); n > 0 {
 		fault, name = fault.Times(n), fmt.Sprintf("%s, %d times", name, n)
 	}
 	b.Inject(fault)
@@ -108,7 +109,7 @@ func (s *saboteur) strikeBroker(b *broker.Server) string {
 func (s *saboteur) brokerFault() (broker.Fault, string) {
 	switch s.IntN(12) {
 	case 0:
-		d := s.upTo(300 * ms)
+		d := s.UpTo(300 * ms)
 		return broker.Latency(d), fmt.Sprint("answer late by ", d)
 	case 1:
 		return broker.LoseReply(), "lose the reply"
@@ -123,7 +124,7 @@ func (s *saboteur) brokerFault() (broker.Fault, string) {
 	case 7, 8:
 		return broker.Answer(broker.SystemBusy), "be busy"
 	}
-	code := pick(s.dice, broker.SystemError, broker.ServiceNotAvailable, broker.NoPermission, broker.TopicNotExist,
+	code := workload.Pick(s.Dice, broker.SystemError, broker.ServiceNotAvailable, broker.NoPermission, broker.TopicNotExist,
 		broker.FlowControl, broker.GoAway, broker.MessageIllegal,
 		broker.FlushDiskTimeout, broker.SlaveNotAvailable, broker.FlushSlaveTimeout)
 	return broker.Answer(code), fmt.Sprint("answer ", code)
@@ -139,14 +140,14 @@ func (s *saboteur) strikeNameServer(ns *nameserver.Server) string {
 		return "restart"
 	case 1:
 		ns.Freeze()
-		time.Sleep(s.upTo(100 * ms))
+		time.Sleep(s.UpTo(100 * ms))
 		ns.Thaw()
 		return "freeze and thaw"
 	case 2:
-		ns.Inject(nameserver.HideTopic(pick(s.dice, topics...)).Times(n))
+		ns.Inject(nameserver.HideTopic(workload.Pick(s.Dice, topics...)).Times(n))
 		return "hide a topic"
 	case 3:
-		ns.Inject(nameserver.Latency(s.upTo(200 * ms)).Times(n))
+		ns.Inject(nameserver.Latency(s.UpTo(200 * ms)).Times(n))
 		return "answer late"
 	case 4:
 		ns.Inject(nameserver.LoseReply().Times(n))
@@ -179,13 +180,5 @@ func (s *saboteur) heal() {
 	}
 	for _, b := range s.cluster.Brokers() {
 		s.mend(b)
-	}
-}
-
-// pause paces a schedule. Nothing is expected to have happened when it returns.
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }

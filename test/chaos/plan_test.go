@@ -1,12 +1,14 @@
 package chaos_test
 
 import (
-	"math/rand/v2"
+	"fmt"
 	"time"
 
 	"github.com/liftoff/liftoff/broker"
 	"github.com/liftoff/liftoff/embedded"
 	"github.com/liftoff/liftoff/producer"
+	"github.com/liftoff/liftoff/route"
+	"github.com/liftoff/liftoff/test/internal/workload"
 )
 
 const (
@@ -15,15 +17,6 @@ const (
 )
 
 var topics = []string{"orders", "payments"}
-
-// dice make one goroutine's choices.
-type dice struct{ *rand.Rand }
-
-func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
-
-func (d dice) upTo(limit time.Duration) time.Duration { return time.Duration(d.Int64N(int64(limit))) }
-
-func pick[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
 
 // plan is the set-up of one round. Its budgets and buffers are mostly far below the
 // defaults, so that they run out within the round.
@@ -43,32 +36,43 @@ type plan struct {
 	retryWhenNotDurable             bool
 }
 
-func drawPlan(d dice) plan {
+func drawPlan(d workload.Dice) plan {
 	return plan{
-		brokers:     pick(d, 1, 2, 2, 3),
-		nameServers: pick(d, 1, 2),
-		version:     pick(d, broker.Version4, broker.Version5),
-		tls:         d.oneIn(6),
+		brokers:     workload.Pick(d, 1, 2, 2, 3),
+		nameServers: workload.Pick(d, 1, 2),
+		version:     workload.Pick(d, broker.Version4, broker.Version5),
+		tls:         d.OneIn(6),
 
-		senders:          pick(d, 4, 8, 16),
-		faults:           pick(d, 20, 30, 40),
-		closeUnderFaults: d.oneIn(2),
-		closePatience:    pick(d, 0, 5*ms, 200*ms),
+		senders:          workload.Pick(d, 4, 8, 16),
+		faults:           workload.Pick(d, 20, 30, 40),
+		closeUnderFaults: d.OneIn(2),
+		closePatience:    workload.Pick(d, 0, 5*ms, 200*ms),
 
-		timeout:             pick(d, 60*ms, 150*ms, 400*ms),
-		asyncTimeout:        pick(d, 100*ms, 400*ms, time.Second),
-		keyGrace:            pick(d, 0, 100*ms, time.Minute),
-		retries:             pick(d, 0, 1, 2, 2, 4),
-		connections:         pick(d, 1, 1, 3),
-		bufferMessages:      pick(d, 64, 512, 4096),
-		bytesEach:           pick(d, 128, 512),
-		unbatched:           d.oneIn(5),
-		standardSockets:     d.oneIn(2),
-		retryWhenNotDurable: d.oneIn(3),
+		timeout:             workload.Pick(d, 60*ms, 150*ms, 400*ms),
+		asyncTimeout:        workload.Pick(d, 100*ms, 400*ms, time.Second),
+		keyGrace:            workload.Pick(d, 0, 100*ms, time.Minute),
+		retries:             workload.Pick(d, 0, 1, 2, 2, 4),
+		connections:         workload.Pick(d, 1, 1, 3),
+		bufferMessages:      workload.Pick(d, 64, 512, 4096),
+		bytesEach:           workload.Pick(d, 128, 512),
+		unbatched:           d.OneIn(5),
+		standardSockets:     d.OneIn(2),
+		retryWhenNotDurable: d.OneIn(3),
 	}
 }
 
 func (p plan) bufferBytes() int { return p.bufferMessages * p.bytesEach }
+
+// queues returns those of each topic.
+func (p plan) queues() [][]route.Queue {
+	queues := make([][]route.Queue, len(topics))
+	for i, topic := range topics {
+		for n := range p.brokers * queuesPerBroker {
+			queues[i] = append(queues[i], route.Queue{Topic: topic, Broker: fmt.Sprintf("broker-%c", 'a'+n/queuesPerBroker), ID: n % queuesPerBroker})
+		}
+	}
+	return queues
+}
 
 func (p plan) clusterOptions(addr string) []embedded.Option {
 	options := []embedded.Option{

@@ -13,6 +13,7 @@ import (
 	"github.com/liftoff/liftoff/embedded"
 	"github.com/liftoff/liftoff/producer"
 	"github.com/liftoff/liftoff/route"
+	"github.com/liftoff/liftoff/test/internal/ledger"
 )
 
 // patience bounds a wait for something that is sure to happen.
@@ -56,7 +57,7 @@ func expectNoConnections(ctx context.Context, cluster *embedded.Cluster) {
 }
 
 // expectEveryQueueToWork fails if a queue or a broker waits for a request that is over.
-func expectEveryQueueToWork(ctx context.Context, p *producer.Producer, book *ledger) {
+func expectEveryQueueToWork(ctx context.Context, p *producer.Producer, book *ledger.Ledger) {
 	for _, topic := range topics {
 		var queues []route.Queue
 		Eventually(ctx, func() (err error) {
@@ -65,11 +66,9 @@ func expectEveryQueueToWork(ctx context.Context, p *producer.Producer, book *led
 		}).WithTimeout(patience).Should(Succeed())
 		for _, q := range queues {
 			Eventually(ctx, func() error {
-				e := book.open(&entry{mode: producer.ModeSync, topic: topic, queue: &q})
-				m := e.message()
-				m.Queue = &q
-				result, err := p.Send(ctx, m)
-				book.returned(e, result, err)
+				e := book.Open(&ledger.Entry{Mode: producer.ModeSync, Topic: topic, Queue: &q})
+				result, err := p.Send(ctx, e.Message())
+				book.Returned(e, result, err)
 				return err
 			}).WithTimeout(patience).Should(Succeed(), "a send to %v", q)
 		}
@@ -78,19 +77,19 @@ func expectEveryQueueToWork(ctx context.Context, p *producer.Producer, book *led
 
 // expectAllRoomToBeFree fills the buffer of an idle producer, to see that it takes
 // exactly as much as when it was new.
-func expectAllRoomToBeFree(ctx context.Context, p *producer.Producer, book *ledger, cluster *embedded.Cluster, plan plan) {
-	offer := func(ctx context.Context, e *entry) error {
-		e.mode, e.topic = producer.ModeAsync, topics[0]
-		m := book.open(e).message()
+func expectAllRoomToBeFree(ctx context.Context, p *producer.Producer, book *ledger.Ledger, cluster *embedded.Cluster, plan plan) {
+	offer := func(ctx context.Context, e *ledger.Entry) error {
+		e.Mode, e.Topic = producer.ModeAsync, topics[0]
+		m := book.Open(e).Message()
 		m.Timeout = patience
-		err := p.SendAsync(ctx, m, func(result producer.Result, err error) { book.calledBack(e, result, err) })
+		err := p.SendAsync(ctx, m, func(result producer.Result, err error) { book.CalledBack(e, result, err) })
 		if err != nil {
-			book.returned(e, producer.Result{}, err)
+			book.Returned(e, producer.Result{}, err)
 		}
 		return err
 	}
 
-	Expect(offer(ctx, &entry{size: plan.bufferBytes(), incompressible: true})).To(Succeed(), "a message that needs every byte")
+	Expect(offer(ctx, &ledger.Entry{Size: plan.bufferBytes(), Incompressible: true})).To(Succeed(), "a message that needs every byte")
 	Expect(p.Flush(ctx)).To(Succeed())
 
 	for _, b := range cluster.Brokers() {
@@ -98,9 +97,9 @@ func expectAllRoomToBeFree(ctx context.Context, p *producer.Producer, book *ledg
 		defer b.Thaw()
 	}
 	for i := range plan.bufferMessages {
-		Expect(offer(ctx, new(entry))).To(Succeed(), "message %d of the %d that fit", i+1, plan.bufferMessages)
+		Expect(offer(ctx, new(ledger.Entry))).To(Succeed(), "message %d of the %d that fit", i+1, plan.bufferMessages)
 	}
 	brief, cancel := context.WithTimeout(ctx, ms)
 	defer cancel()
-	Expect(offer(brief, new(entry))).To(MatchError(producer.ErrBufferFull), "one message more than fit")
+	Expect(offer(brief, new(ledger.Entry))).To(MatchError(producer.ErrBufferFull), "one message more than fit")
 }
