@@ -24,6 +24,7 @@ import (
 	"github.com/liftoff/liftoff/internal/host"
 	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/internal/store"
+	"github.com/liftoff/liftoff/internal/traffic"
 )
 
 // Server is a running broker. It is safe for concurrent use.
@@ -80,6 +81,7 @@ func Start(options ...Option) (*Server, error) {
 		Classify:  func(code int) host.Kind { return host.Kind(kindOf(code)) },
 		Arrived:   s.countMessages,
 		Handler:   s.serve,
+		Traffic:   traffic.NewLog(c.log, c.name),
 	})
 	s.registrar = startRegistrar(s)
 	if err := s.listen(c.addr); err != nil {

@@ -64,7 +64,9 @@ func WithCluster(name string) Option { return Option{func(c *config) { c.cluster
 // [Version5].
 func WithVersion(v Version) Option { return Option{func(c *config) { c.version = v }} }
 
-// WithLogger sets where changes of state are logged. The default is nowhere.
+// WithLogger sets where changes of state, and clients of another protocol, are
+// logged. Refused requests follow at debug level, and all others at trace level.
+// The default is nowhere.
 func WithLogger(log logrus.FieldLogger) Option { return Option{func(c *config) { c.log = log }} }
 
 // WithAddr sets the host and port to listen on. The default is a free port on

@@ -18,6 +18,7 @@ import (
 	"github.com/liftoff/liftoff/internal/durable"
 	"github.com/liftoff/liftoff/internal/host"
 	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/internal/traffic"
 )
 
 // Server is a running nameserver. It is safe for concurrent use.
@@ -48,6 +49,7 @@ func Start(options ...Option) (*Server, error) {
 		Version:   protocol.Version533,
 		Classify:  func(code int) host.Kind { return host.Kind(kindOf(code)) },
 		Handler:   s.serve,
+		Traffic:   traffic.NewLog(c.log, "nameserver"),
 	})
 	if err := s.listen(c.addr); err != nil {
 		return nil, err

@@ -58,7 +58,9 @@ func WithBrokerTimeout(d time.Duration) Option {
 	return Option{func(c *config) { c.brokerTimeout = d }}
 }
 
-// WithLogger sets where changes of state are logged. The default is nowhere.
+// WithLogger sets where changes of state, and clients of another protocol, are
+// logged. Refused requests follow at debug level, and all others at trace level.
+// The default is nowhere.
 func WithLogger(log logrus.FieldLogger) Option { return Option{func(c *config) { c.log = log }} }
 
 func newConfig(options []Option) (config, error) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/liftoff/liftoff/internal/remoting"
+	"github.com/liftoff/liftoff/internal/traffic"
 )
 
 // AnyPort is the address of a free loopback port.
@@ -37,6 +38,7 @@ type Config struct {
 	// Arrived, if not nil, sees each request before any freeze or fault does.
 	Arrived func(*remoting.Frame)
 	Handler Handler
+	Traffic traffic.Log
 }
 
 // Host serves one address at a time. Its owner calls Listen, Drain, Kill and
@@ -76,6 +78,7 @@ func (h *Host) Listen(addr string) error {
 	defer h.mu.Unlock()
 	h.server = remoting.Serve(listener, remoting.ServerConfig{
 		MaxConns: h.config.MaxConns,
+		Ended:    h.config.Traffic.Ended,
 		Config: remoting.Config{
 			Transport: h.config.Transport,
 			Language:  remoting.Java,

@@ -54,6 +54,7 @@ func (r *Request) Reply(response *remoting.Frame) {
 	if response.Code == 0 && r.fate.SuccessCode != 0 {
 		response.Code, response.Remark = r.fate.SuccessCode, r.fate.SuccessRemark
 	}
+	r.host.config.Traffic.Answered(r.Request, response)
 	if r.fate.Latency <= 0 {
 		r.deliver(response)
 		return

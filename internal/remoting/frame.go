@@ -22,6 +22,18 @@ var (
 	ErrTooLarge = errors.New("frame is larger than 16 MiB")
 )
 
+// PrefixError is an [ErrMalformed] whose first four bytes are no frame's length.
+// They often tell what the peer speaks instead, such as HTTP or TLS.
+type PrefixError struct {
+	Prefix string
+}
+
+func (e PrefixError) Error() string {
+	return fmt.Sprintf("%v: it starts with %q, a length of %d bytes", ErrMalformed, e.Prefix, binary.BigEndian.Uint32([]byte(e.Prefix)))
+}
+
+func (PrefixError) Unwrap() error { return ErrMalformed }
+
 // Encoding is the form of a frame's header. Every frame names its own.
 type Encoding byte
 
@@ -108,8 +120,7 @@ func Decode(data []byte) (*Frame, error) {
 func frameSize(prefix []byte) (int, error) {
 	size := binary.BigEndian.Uint32(prefix)
 	if size < prefixSize || size > MaxFrameSize-prefixSize {
-		// Quoted, since "HTTP" or a TLS alert here tells the user what they dialled.
-		return 0, fmt.Errorf("%w: it starts with %q, a length of %d bytes", ErrMalformed, string(prefix), size)
+		return 0, PrefixError{string(prefix)}
 	}
 	return int(size), nil
 }

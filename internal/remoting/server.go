@@ -23,6 +23,8 @@ type ServerConfig struct {
 	// MaxConns is how many connections are served at once; further ones wait in
 	// the listener's backlog. Zero means 10,000, and a negative value no limit.
 	MaxConns int
+	// Ended, if not nil, sees each connection once it has been served.
+	Ended func(*Conn)
 }
 
 // Server serves the connections of one listener.
@@ -133,5 +135,8 @@ func (s *Server) serve(raw net.Conn) {
 	s.tasks.Go(func() {
 		c.run()
 		s.change(func() { delete(s.conns, c) })
+		if s.config.Ended != nil {
+			s.config.Ended(c)
+		}
 	})
 }

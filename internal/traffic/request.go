@@ -1,0 +1,70 @@
+package traffic
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/internal/remoting"
+)
+
+// subjectOf returns the topic and the group that a request's header names, if any.
+func subjectOf(request *remoting.Frame) (topic, group string) {
+	get := request.Fields.Get
+	switch request.Code {
+	case protocol.SendMessageV2, protocol.SendBatchMessage, protocol.SendReplyMessageV2:
+		return get("b"), get("a")
+	default:
+		return get("topic"), cmp.Or(get("consumerGroup"), get("producerGroup"), get("group"))
+	}
+}
+
+// nameOf names the requests that applications make.
+func nameOf(code int) string {
+	switch code {
+	case protocol.SendMessage, protocol.SendMessageV2, protocol.SendBatchMessage:
+		return "send"
+	case protocol.SendReplyMessage, protocol.SendReplyMessageV2:
+		return "reply"
+	case protocol.EndTransaction:
+		return "end transaction"
+	case protocol.RecallMessage:
+		return "recall"
+	case protocol.Heartbeat:
+		return "heartbeat"
+	case protocol.UnregisterClient:
+		return "leave group"
+	case protocol.PullMessage, protocol.LitePullMessage:
+		return "pull"
+	case protocol.SendMessageBack:
+		return "send back"
+	case protocol.QueryConsumerOffset:
+		return "load offset"
+	case protocol.UpdateConsumerOffset:
+		return "save offset"
+	case protocol.GetMinOffset, protocol.GetMaxOffset, protocol.SearchOffset:
+		return "find offset"
+	case protocol.GetConsumerList:
+		return "list members"
+	case protocol.CheckClientConfig:
+		return "check filter"
+	case protocol.LockQueues:
+		return "lock queues"
+	case protocol.UnlockQueues:
+		return "unlock queues"
+	case protocol.CreateTopic:
+		return "create topic"
+	case protocol.DeleteTopicInBroker, protocol.DeleteTopicInNameServer:
+		return "delete topic"
+	case protocol.GetRoute:
+		return "look up route"
+	case protocol.GetClusterInfo:
+		return "list brokers"
+	case protocol.RegisterBroker, protocol.QueryDataVersion, protocol.BrokerHeartbeat:
+		return "register broker"
+	case protocol.UnregisterBroker:
+		return "unregister broker"
+	default:
+		return "request " + strconv.Itoa(code)
+	}
+}
