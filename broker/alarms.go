@@ -13,8 +13,9 @@ import (
 type alarmTable[K comparable] struct {
 	clock *clock.Clock
 
-	mu     sync.Mutex // guards alarms
+	mu     sync.Mutex // guards what follows
 	alarms map[K][]*alarm
+	size   int // of all keys together
 }
 
 // hold is a stored message that consumers cannot see yet.
@@ -54,35 +55,54 @@ func (t *alarmTable[K]) arm(key K, h hold, ring func(time.Time) time.Time) {
 		if t.alarms[key] = slices.Delete(t.alarms[key], i, i+1); len(t.alarms[key]) == 0 {
 			delete(t.alarms, key)
 		}
+		t.size--
 		if again := ring(horizon); !again.IsZero() {
 			t.arm(key, hold{a.position, a.topic, again}, ring)
 		}
 	})
 	t.alarms[key] = append(t.alarms[key], a)
+	t.size++
 }
 
 // cancel ends the alarms of a key, and returns them.
 func (t *alarmTable[K]) cancel(key K) []*alarm {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	cancelled := t.alarms[key]
-	for _, a := range cancelled {
-		t.clock.Cancel(a.onClock)
-	}
-	delete(t.alarms, key)
-	return cancelled
+	return t.remove(key)
 }
 
-// holds returns what waits to enter a topic, in no order.
-func (t *alarmTable[K]) holds(topic string) []hold {
+func (t *alarmTable[K]) clear() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	var holds []hold
+	for key := range t.alarms {
+		t.remove(key)
+	}
+}
+
+func (t *alarmTable[K]) remove(key K) []*alarm {
+	removed := t.alarms[key]
+	for _, a := range removed {
+		t.clock.Cancel(a.onClock)
+	}
+	t.size -= len(removed)
+	delete(t.alarms, key)
+	return removed
+}
+
+func (t *alarmTable[K]) count() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.size
+}
+
+// holds returns what waits, in no order. A hold never changes.
+func (t *alarmTable[K]) holds() []*hold {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	holds := make([]*hold, 0, t.size)
 	for _, alarms := range t.alarms {
 		for _, a := range alarms {
-			if a.topic == topic {
-				holds = append(holds, a.hold)
-			}
+			holds = append(holds, &a.hold)
 		}
 	}
 	return holds

@@ -31,3 +31,9 @@ func (t *checkTable) forget(position int64) {
 	defer t.mu.Unlock()
 	delete(t.counts, position)
 }
+
+func (t *checkTable) clear() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.counts = nil
+}

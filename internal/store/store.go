@@ -155,6 +155,19 @@ func (s *Store) DeleteTopic(topic string) {
 	s.log = slices.DeleteFunc(s.log, func(b *Batch) bool { return b.Topic == topic })
 }
 
+// Purge frees every message, pinned or not. Each queue goes on from the offset
+// where it ended.
+func (s *Store) Purge() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, b := range s.pinned {
+		s.unpin(b)
+	}
+	for len(s.log) > 0 {
+		s.dropOldest()
+	}
+}
+
 // queue returns a queue for reading. One that was never used is empty.
 func (s *Store) queue(name Queue) *queue {
 	if q := s.topics[name.Topic][name.ID]; q != nil {
