@@ -225,20 +225,20 @@ func (t *clientTable) find(matches func(*client) bool) *remoting.Conn {
 	return nil
 }
 
-// reserveHold counts a held pull until release is called, unless the
-// connection has too many.
-func (t *clientTable) reserveHold(conn *remoting.Conn) (release func(), ok bool) {
+// reserveHold counts n held pulls until release is called, unless the
+// connection would have too many.
+func (t *clientTable) reserveHold(conn *remoting.Conn, n int) (release func(), ok bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	c := t.client(conn)
-	if c.heldPulls == maxHeldPulls {
+	if c.heldPulls+n > maxHeldPulls {
 		return nil, false
 	}
-	c.heldPulls++
+	c.heldPulls += n
 	return func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		c.heldPulls--
+		c.heldPulls -= n
 	}, true
 }
 

@@ -6,7 +6,6 @@ package broker
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/liftoff/liftoff/internal/host"
@@ -76,13 +75,15 @@ func newTagFilter(expression string) (filter, error) {
 	if strings.ReplaceAll(expression, "||", "") == "" {
 		return nil, host.Refuse(protocol.SubscriptionParseFailed, "the filter names no tag")
 	}
-	var tags []string
-	for tag := range strings.SplitSeq(expression, "||") {
-		if tag = strings.TrimSpace(tag); tag != "" {
-			tags = append(tags, tag)
+	return func(properties map[string]string) bool {
+		own := properties[protocol.PropTags]
+		for tag := range strings.SplitSeq(expression, "||") { // and not once into a list, which takes many times the memory
+			if own != "" && strings.TrimSpace(tag) == own {
+				return true
+			}
 		}
-	}
-	return func(properties map[string]string) bool { return slices.Contains(tags, properties[protocol.PropTags]) }, nil
+		return false
+	}, nil
 }
 
 func newSQLFilter(expression string, version Version) (filter, error) {

@@ -4,6 +4,7 @@ package broker
 // on time, and compares tags as text and not by their hashes.
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -29,16 +30,15 @@ type pull struct {
 	version Version
 	header  protocol.PullRequest
 	queue   store.Queue
-	filter  filter
 }
 
 // pullResult is what a look at a queue found.
 type pullResult struct {
 	protocol.PullResponse
 
-	code    int
-	status  string
-	records []byte
+	code     int
+	status   string
+	messages []store.Message
 }
 
 func (s *Server) pull(r *host.Request) error {
@@ -53,7 +53,8 @@ func (s *Server) pull(r *host.Request) error {
 	if err := s.checkPull(p); err != nil {
 		return err
 	}
-	if p.filter, err = s.filterFor(header); err != nil {
+	wanted, err := s.filterFor(header)
+	if err != nil {
 		return err
 	}
 	if header.SysFlag&protocol.PullFlagCommit != 0 {
@@ -61,17 +62,28 @@ func (s *Server) pull(r *host.Request) error {
 			return err
 		}
 	}
-	result := s.read(p, header.Offset)
+	result := s.read(p, wanted, header.Offset)
 	if result.code != protocol.PullNotFound || header.SysFlag&protocol.PullFlagSuspend == 0 {
 		p.answer(result)
 		return nil
 	}
-	release, ok := s.clients.reserveHold(r.Conn)
+	release, ok := s.clients.reserveHold(r.Conn, placesOf(r.Frame))
 	if !ok {
-		return host.Refuse(protocol.SystemBusy, fmt.Sprintf("the bundled broker holds at most %d pulls of a connection", maxHeldPulls))
+		return host.Refuse(protocol.SystemBusy, fmt.Sprintf("the bundled broker holds at most %d pulls of a connection, and fewer large ones", maxHeldPulls))
 	}
 	s.hold(p, header.Offset, time.UnixMilli(time.Now().UnixMilli()+min(header.SuspendMillis, math.MaxInt32)), release)
 	return nil
+}
+
+// placesOf returns how many held pulls a request counts as, since it stays in
+// memory while it is held. A usual one counts once.
+func placesOf(request *remoting.Frame) int {
+	const fieldOverhead, placeSize = 40, 2 << 10
+	size := len(request.Remark) + len(request.Body)
+	for _, field := range request.Fields {
+		size += fieldOverhead + len(field.Key) + len(field.Value)
+	}
+	return 1 + size/placeSize
 }
 
 func (s *Server) checkPull(p *pull) error {
@@ -107,7 +119,7 @@ func (s *Server) errForbidden(what, remark string) error {
 }
 
 // hold answers p once a message that it wants arrives after offset, or at the
-// deadline. No goroutine waits meanwhile.
+// deadline. No goroutine waits meanwhile, and no parsed filter, which can be large.
 func (s *Server) hold(p *pull, offset int64, deadline time.Time, release func()) {
 	ctx, wake := context.WithDeadline(p.Context(), deadline)
 	unwatch := s.store.Watch(p.queue, offset, wake)
@@ -115,27 +127,33 @@ func (s *Server) hold(p *pull, offset int64, deadline time.Time, release func())
 	context.AfterFunc(ctx, func() {
 		defer s.tasks.Done()
 		unwatch()
-		result := s.read(p, offset)
-		if result.code == protocol.PullRetryImmediately && time.Now().Before(deadline) && p.Context().Err() == nil {
+		wanted, err := s.filterFor(p.header)
+		if err != nil || p.Context().Err() != nil {
+			release()
+			p.Fail(cmp.Or(err, p.Context().Err()))
+			return
+		}
+		result := s.read(p, wanted, offset)
+		if result.code == protocol.PullRetryImmediately && time.Now().Before(deadline) {
 			s.hold(p, result.NextOffset, deadline, release)
 			return
 		}
 		if result.code == protocol.PullNotFound && offset != p.header.Offset {
 			result.code, result.status = protocol.PullRetryImmediately, "NO_MATCHED_MESSAGE"
 		}
-		release()
 		p.answer(result)
+		release()
 	})
 }
 
 // read looks for p's messages from offset on.
-func (s *Server) read(p *pull, offset int64) pullResult {
+func (s *Server) read(p *pull, wanted filter, offset int64) pullResult {
 	if result, ok := s.resetAnswer(p); ok {
 		return result
 	}
-	wanted := min(max(p.header.MaxMessages, 1), maxPullMessages)
-	scan := wanted
-	if p.filter != nil {
+	limit := min(max(p.header.MaxMessages, 1), maxPullMessages)
+	scan := limit
+	if wanted != nil {
 		scan = maxPullScan
 	}
 	messages, bounds := s.store.Read(p.queue, offset, scan)
@@ -152,23 +170,24 @@ func (s *Server) read(p *pull, offset int64) pullResult {
 	case offset == bounds.Max:
 		result.code, result.status = protocol.PullNotFound, "OFFSET_OVERFLOW_ONE"
 	default:
-		result.collect(p, messages, wanted)
+		result.collect(messages, wanted, limit)
 	}
 	return result
 }
 
-// collect encodes the messages that match, up to the bounds of an answer but
+// collect takes the messages that match, up to the bounds of an answer but
 // always the first.
-func (r *pullResult) collect(p *pull, messages []store.Message, wanted int) {
+func (r *pullResult) collect(messages []store.Message, wanted filter, limit int) {
 	r.code, r.status = protocol.PullRetryImmediately, "NO_MATCHED_MESSAGE"
+	size := 0
 	for _, m := range messages {
 		record := recordOf(m)
-		if wanted == 0 || len(r.records) > 0 && len(r.records)+record.Size() > maxPullBytes {
+		if len(r.messages) == limit || size > 0 && size+record.Size() > maxPullBytes {
 			return
 		}
-		if p.filter.matches(m) {
-			r.code, r.status, r.records = protocol.Success, "FOUND", record.Append(r.records)
-			wanted--
+		if wanted.matches(m) {
+			r.code, r.status, r.messages = protocol.Success, "FOUND", append(r.messages, m)
+			size += record.Size()
 		}
 		r.NextOffset++
 	}
@@ -180,5 +199,5 @@ func (p *pull) answer(result pullResult) {
 		fields.Add("topicSysFlag", "0")
 		fields.Add("groupSysFlag", "0")
 	}
-	p.Reply(&remoting.Frame{Code: result.code, Remark: result.status, Fields: fields, Body: result.records})
+	replyWithMessages(p.Request, &remoting.Frame{Code: result.code, Remark: result.status, Fields: fields}, result.messages...)
 }

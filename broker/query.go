@@ -22,7 +22,7 @@ func (s *Server) queryMessage(r *host.Request) error {
 		return err
 	}
 	var (
-		found []protocol.Record
+		found []store.Message
 		size  int
 	)
 	for m := range s.matches(header) {
@@ -33,17 +33,14 @@ func (s *Server) queryMessage(r *host.Request) error {
 		if size += record.Size(); size > protocol.MaxMessageSize && len(found) > 0 {
 			return fmt.Errorf("the messages with key %.255q do not fit one answer", header.Key)
 		}
-		found = append(found, record)
+		found = append(found, m)
 	}
 	index := protocol.QueryResponse{IndexedAt: s.clock.Now().UnixMilli()}.Fields()
 	if len(found) == 0 {
 		return &host.Refusal{Code: protocol.QueryNotFound, Remark: "no message of that time has the key", Fields: index}
 	}
-	records := make([]byte, 0, size)
-	for _, record := range slices.Backward(found) {
-		records = record.Append(records)
-	}
-	r.Reply(&remoting.Frame{Fields: index, Body: records})
+	slices.Reverse(found)
+	replyWithMessages(r, &remoting.Frame{Fields: index}, found...)
 	return nil
 }
 
@@ -80,7 +77,6 @@ func (s *Server) viewMessage(r *host.Request) error {
 	if !ok {
 		return fmt.Errorf("there is no message at commit-log offset %d", header.CommitLogOffset)
 	}
-	record := recordOf(m)
-	r.Reply(&remoting.Frame{Body: record.Append(nil)})
+	replyWithMessages(r, &remoting.Frame{}, m)
 	return nil
 }

@@ -3,7 +3,9 @@ package broker
 // This file turns stored messages into their forms on the wire.
 
 import (
+	"github.com/liftoff/liftoff/internal/host"
 	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/internal/remoting"
 	"github.com/liftoff/liftoff/internal/store"
 )
 
@@ -24,6 +26,22 @@ func recordOf(m store.Message) protocol.Record {
 		Body:            m.Body,
 		Properties:      encodedPropertiesOf(m),
 	}
+}
+
+// replyWithMessages sends response with messages as its body, once there is room
+// for it. It blocks until then, and holds no copy of them meanwhile.
+func replyWithMessages(r *host.Request, response *remoting.Frame, messages ...store.Message) {
+	size := 0
+	for _, m := range messages {
+		size += m.Size()
+	}
+	r.Pace(size, func() {
+		for _, m := range messages {
+			record := recordOf(m)
+			response.Pieces = record.AppendPieces(response.Pieces)
+		}
+		r.Reply(response)
+	})
 }
 
 // encodedPropertiesOf puts a batch's properties after the entry's own, which

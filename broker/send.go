@@ -18,7 +18,12 @@ import (
 	"github.com/liftoff/liftoff/internal/store"
 )
 
-const region = "DefaultRegion"
+const (
+	region = "DefaultRegion"
+	// maxParsedProperties is beyond any that fit a record once the empty and repeated
+	// ones are gone. Parsed, they take many times their size.
+	maxParsedProperties = 4 * protocol.MaxPropertiesSize
+)
 
 func (s *Server) send(r *host.Request) error {
 	header, err := protocol.ParseSendRequest(r.Frame)
@@ -58,6 +63,9 @@ func (s *Server) draftOf(r *host.Request, header protocol.SendRequest) (*draft, 
 	queue, err := s.queueFor(header)
 	if err != nil {
 		return nil, err
+	}
+	if size := len(header.Properties); size > maxParsedProperties {
+		return nil, errPropertiesTooLarge(size)
 	}
 	envelope := store.Header{
 		Queue:          queue,

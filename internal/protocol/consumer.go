@@ -179,7 +179,7 @@ func (r LockRequest) Encode() []byte {
 // ParseLockRequest decodes a [LockRequest].
 func ParseLockRequest(body []byte) (LockRequest, error) {
 	var r LockRequest
-	if err := json.Unmarshal(body, &r); err != nil {
+	if err := unmarshalRequest(body, &r); err != nil {
 		return LockRequest{}, fmt.Errorf("%w lock request: %w", ErrMalformed, err)
 	}
 	return r, nil
@@ -201,7 +201,7 @@ func ParseClientConfig(body []byte) (Subscription, error) {
 	var config struct {
 		Subscription Subscription `json:"subscriptionData"`
 	}
-	if err := json.Unmarshal(body, &config); err != nil {
+	if err := unmarshalRequest(body, &config); err != nil {
 		return Subscription{}, fmt.Errorf("%w client config: %w", ErrMalformed, err)
 	}
 	return config.Subscription, nil

@@ -57,7 +57,7 @@ func orEmpty[S ~[]E, E any](s S) S {
 // ParseHeartbeatBody decodes a [HeartbeatBody].
 func ParseHeartbeatBody(body []byte) (HeartbeatBody, error) {
 	var b HeartbeatBody
-	if err := json.Unmarshal(body, &b); err != nil {
+	if err := unmarshalRequest(body, &b); err != nil {
 		return HeartbeatBody{}, fmt.Errorf("%w heartbeat: %w", ErrMalformed, err)
 	}
 	return b, nil

@@ -53,6 +53,16 @@ func (r *Record) hasLongTopic() bool { return len(r.Topic) > MaxTopicLength }
 
 // Append appends r. The caller keeps Properties within [MaxPropertiesSize].
 func (r *Record) Append(dst []byte) []byte {
+	return r.appendTail(append(r.appendHead(dst), r.Body...))
+}
+
+// AppendPieces appends r in parts, one of which is its Body and no copy of it.
+func (r *Record) AppendPieces(pieces [][]byte) [][]byte {
+	head := r.appendHead(make([]byte, 0, r.Size()-len(r.Body)))
+	return append(pieces, head, r.Body, r.appendTail(head[len(head):]))
+}
+
+func (r *Record) appendHead(dst []byte) []byte {
 	magic := uint32(recordMagic)
 	if r.hasLongTopic() {
 		magic = recordMagicLongTopic
@@ -78,12 +88,15 @@ func (r *Record) Append(dst []byte) []byte {
 	dst = appendHost(be.AppendUint64(dst, uint64(r.StoredAt)), r.StoreHost)
 	dst = be.AppendUint32(dst, uint32(r.ReconsumeTimes))
 	dst = be.AppendUint64(dst, uint64(r.PreparedOffset))
-	dst = append(be.AppendUint32(dst, uint32(len(r.Body))), r.Body...)
+	return be.AppendUint32(dst, uint32(len(r.Body)))
+}
+
+func (r *Record) appendTail(dst []byte) []byte {
 	if r.hasLongTopic() {
 		dst = append(dst, byte(len(r.Topic)>>8))
 	}
 	dst = append(append(dst, byte(len(r.Topic))), r.Topic...)
-	return append(be.AppendUint16(dst, uint16(len(r.Properties))), r.Properties...)
+	return append(binary.BigEndian.AppendUint16(dst, uint16(len(r.Properties))), r.Properties...)
 }
 
 // NextRecord decodes the first record of data and returns what follows. The

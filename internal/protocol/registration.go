@@ -101,7 +101,7 @@ func (r Registration) Encode() []byte {
 // ParseRegistration decodes an uncompressed [Registration], in either [Dialect].
 func ParseRegistration(body []byte) (Registration, error) {
 	var b registrationBody
-	if err := json.Unmarshal(QuoteKeys(body), &b); err != nil {
+	if err := unmarshalRequest(QuoteKeys(body), &b); err != nil {
 		return Registration{}, fmt.Errorf("%w registration: %w", ErrMalformed, err)
 	}
 	return b.Registration, nil

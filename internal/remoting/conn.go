@@ -42,7 +42,7 @@ type Conn struct {
 	socket        socket
 	endpoint      Endpoint
 	local, remote net.Addr
-	throttled     bool // reads no request while its answers pile up
+	pacer         *pacer // nil on a client
 	peerVersion   atomic.Int32
 	responses     atomic.Uint64
 
@@ -109,11 +109,10 @@ func (c *Conn) readLoop() error {
 			c.complete(f.Opaque, f, nil)
 			continue
 		}
-		if c.throttled {
-			if err := c.lockWhen(c.ctx, func() bool { return !c.out.full() }); err != nil {
+		if c.pacer != nil { // a server reads no request while its answers pile up
+			if err := c.await(func() bool { return !c.out.full() }); err != nil {
 				return err
 			}
-			c.mu.Unlock()
 		}
 		c.config.Handler(&Request{Frame: f, Conn: c})
 	}

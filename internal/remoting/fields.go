@@ -1,6 +1,15 @@
 package remoting
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
+
+// maxFields bounds the fields of a header that is decoded, since each takes
+// several times the memory that it took on the wire. Real ones have under 30.
+const maxFields = 1024
+
+var errTooManyFields = fmt.Errorf("the header has more than %d fields", maxFields)
 
 // Field is one entry of a header's extFields.
 type Field struct {

@@ -47,6 +47,9 @@ func decodeBinaryHeader(data []byte, f *Frame) error {
 		f.Fields = make(Fields, 0, 8)
 	}
 	for pairs.rest != "" {
+		if len(f.Fields) == maxFields {
+			return errTooManyFields
+		}
 		f.Fields = append(f.Fields, Field{Key: pairs.next(2), Value: pairs.next(4)})
 	}
 	if header.short || pairs.short {

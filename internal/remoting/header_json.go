@@ -1,6 +1,9 @@
 package remoting
 
-import "encoding/json"
+import (
+	"bytes"
+	"encoding/json"
+)
 
 type jsonHeader struct {
 	Code     int               `json:"code"`
@@ -26,6 +29,19 @@ func appendJSONHeader(dst []byte, f *Frame) []byte {
 }
 
 func decodeJSONHeader(data []byte, f *Frame) error {
+	// No string opens with an escaped quote, so this bounds the work of decoding.
+	const mostQuotes = 4*maxFields + 100
+	if quotes := bytes.Count(data, []byte(`"`)); quotes > mostQuotes && quotes-bytes.Count(data, []byte(`\"`)) > mostQuotes {
+		return errTooManyFields
+	}
+	err := unmarshalJSONHeader(data, f)
+	if len(f.Fields) > maxFields {
+		return errTooManyFields
+	}
+	return err
+}
+
+func unmarshalJSONHeader(data []byte, f *Frame) error {
 	if scanPlainJSON(string(data), f) {
 		return nil
 	}

@@ -35,6 +35,8 @@ type Server struct {
 	cancel   context.CancelFunc
 	tasks    sync.WaitGroup
 
+	requests, answers budget
+
 	mu      sync.Mutex // guards what follows
 	changed sync.Cond
 	conns   map[*Conn]struct{}
@@ -127,7 +129,10 @@ func (s *Server) serve(raw net.Conn) {
 	if err != nil {
 		return
 	}
-	c.throttled = true
+	c.pacer = &pacer{budget: &s.answers, turn: make(chan struct{}, 1)}
+	if socket, ok := c.socket.(*standardSocket); ok { // netpoll's has the watchdog
+		c.socket = &budgetedSocket{standardSocket: socket, owner: c, budget: &s.requests}
+	}
 	s.change(func() { s.conns[c] = struct{}{} })
 	if s.ctx.Err() != nil { // Close may have missed it
 		c.Close()

@@ -61,6 +61,9 @@ type Message struct {
 	Offset int64
 }
 
+// Size returns roughly how many bytes the message takes.
+func (m Message) Size() int { return int(m.size()) + len(m.Shared) }
+
 // Message returns the i'th message of b.
 func (b *Batch) Message(i int) Message {
 	return Message{Header: &b.Header, Entry: &b.Entries[i], Offset: b.Offset + int64(i)}

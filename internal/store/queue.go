@@ -99,6 +99,9 @@ func (q *queue) append(b *Batch) {
 func (q *queue) dropOldest() {
 	q.Min = q.batches[0].end()
 	q.batches[0], q.batches = nil, q.batches[1:]
+	if len(q.batches) == 0 {
+		q.batches = nil // or a queue that has gone quiet would keep its longest index
+	}
 }
 
 // wake works on the side, so that watchers cost an append nothing.

@@ -1,0 +1,53 @@
+package remoting
+
+import (
+	"io"
+	"slices"
+)
+
+// readChunk is how much of a large frame a peer must send to show progress.
+const readChunk = 64 << 10
+
+// budgetedSocket is a server's standard socket. It leaves a large frame in the
+// peer's hands until the server's budget has room for it.
+type budgetedSocket struct {
+	*standardSocket
+
+	owner  *Conn
+	budget *budget
+	lease  *lease // of the last frame, which is being served until the next is asked for
+}
+
+func (s *budgetedSocket) readFrame() ([]byte, error) {
+	s.lease.release()
+	s.lease = nil
+	prefix, err := s.reader.Peek(prefixSize)
+	if err != nil {
+		return nil, err
+	}
+	size, err := frameSize(prefix)
+	if err != nil {
+		return nil, err
+	}
+	if size <= smallFrame {
+		return s.standardSocket.readFrame()
+	}
+	if s.lease, err = s.budget.take(s.owner, size); err != nil {
+		return nil, err
+	}
+	data := make([]byte, prefixSize+size)
+	for chunk := range slices.Chunk(data, readChunk) {
+		if err := s.lease.awaitPeer(func() error {
+			_, err := io.ReadFull(s.reader, chunk)
+			return err
+		}); err != nil {
+			return nil, err
+		}
+	}
+	return data[prefixSize:], nil
+}
+
+func (s *budgetedSocket) release() {
+	s.lease.release()
+	s.standardSocket.release()
+}
