@@ -20,8 +20,7 @@ const (
 
 // delayOf returns the nearest of the 18 delay levels, and its delay.
 func delayOf(level int) (int, time.Duration) {
-	const s, m, h = time.Second, time.Minute, time.Hour
-	delays := [...]time.Duration{s, 5 * s, 10 * s, 30 * s, m, 2 * m, 3 * m, 4 * m, 5 * m, 6 * m, 7 * m, 8 * m, 9 * m, 10 * m, 20 * m, 30 * m, h, 2 * h}
+	delays := protocol.DelayLevels()
 	level = min(level, len(delays))
 	return level, delays[level-1]
 }

@@ -51,6 +51,8 @@ func (s *Server) serve(r *host.Request) error {
 		return s.queryConsumerOffset(r)
 	case protocol.UpdateConsumerOffset:
 		return s.updateConsumerOffset(r)
+	case protocol.GetSavedOffsets:
+		return s.getSavedOffsets(r)
 	case protocol.GetMinOffset, protocol.GetMaxOffset:
 		return s.getQueueBound(r)
 	case protocol.SearchOffset:

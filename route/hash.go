@@ -2,7 +2,8 @@ package route
 
 import (
 	"hash/fnv"
-	"unicode/utf16"
+
+	"github.com/liftoff/liftoff/internal/protocol"
 )
 
 // KeyHash is a rule that places a sharding key on one of a topic's queues.
@@ -25,19 +26,6 @@ func (h KeyHash) Index(key string, n int) int {
 		return int(sum.Sum32() % uint32(n))
 	}
 	// Java takes the remainder first and drops the sign last.
-	index := int(javaHashCode(key)) % n
+	index := int(protocol.JavaHash(key)) % n
 	return max(index, -index)
-}
-
-func javaHashCode(s string) int32 {
-	var hash int32
-	for _, r := range s {
-		if utf16.RuneLen(r) == 2 {
-			var high rune
-			high, r = utf16.EncodeRune(r)
-			hash = 31*hash + high
-		}
-		hash = 31*hash + r
-	}
-	return hash
 }

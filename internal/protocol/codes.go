@@ -104,6 +104,8 @@ const (
 	FlagRollback    = 0xC
 	FlagBornHostV6  = 0x10
 	FlagStoreHostV6 = 0x20
+	// FlagNeedsUnpacking marks a record of 5.x whose body is a whole batch.
+	FlagNeedsUnpacking = 0x40
 
 	TransactionMask = 0xC   // selects none, FlagPrepared, FlagCommit or FlagRollback
 	CodecMask       = 0x700 // selects the [Codec] of a compressed body
