@@ -200,5 +200,5 @@ var _ = DescribeTable("A broker names what it does not support", func(ctx SpecCo
 },
 	Entry("POP", inTime, &remoting.Frame{Code: 200050}, "POP"),
 	Entry("queues that it assigns", inTime, &remoting.Frame{Code: protocol.QueryAssignment}, "assigns no queues"),
-	Entry("any other request", inTime, &remoting.Frame{Code: 12}, "request type 12 not supported"),
+	Entry("any other request", inTime, &remoting.Frame{Code: 9999}, "request type 9999 not supported"),
 )
