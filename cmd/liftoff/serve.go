@@ -56,6 +56,7 @@ func (c *serveCommand) brokerAddress() address {
 }
 
 func (c *serveCommand) Run(p *process) error {
+	c.limitMemory()
 	cluster, err := c.start()
 	if errors.As(err, new(*net.OpError)) {
 		return advisedError{err, "Stop whatever uses that address, or choose another with --listen and --broker-port."}
