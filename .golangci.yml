@@ -67,6 +67,7 @@ linters:
           files: ["${base-path}/route/**", "!$test"]
           deny: *module
           allow:
+            - github.com/liftoff/liftoff/internal/durable
             - github.com/liftoff/liftoff/internal/protocol
         connect:
           list-mode: lax

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -27,6 +28,10 @@ type Config struct {
 	NameServers []string
 	// Resolver finds the nameservers while a client runs, in place of NameServers.
 	Resolver route.Resolver
+	// Zone, if set, limits routes to the brokers that were started with that
+	// ROCKETMQ_ZONE, with no falling back to others. It needs nameservers of 5.x: older
+	// ones and proxies ignore it.
+	Zone string
 
 	// Namespace prefixes topics and groups with "namespace%" on the wire, as the
 	// Java client's setNamespace does. Your code keeps the plain names.
@@ -72,6 +77,9 @@ func (c Config) Validate() error {
 		if _, err := route.ParseNameServers(c.NameServers...); err != nil {
 			return fmt.Errorf("NameServers (%s in the environment): %w", nameServersVar, err)
 		}
+	}
+	if c.Zone != strings.TrimSpace(c.Zone) {
+		return fmt.Errorf("Zone: %.140q starts or ends with white space", c.Zone)
 	}
 	if err := protocol.CheckNamespace(c.Namespace); err != nil {
 		return fmt.Errorf("Namespace: %w", err)

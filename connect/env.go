@@ -25,6 +25,7 @@ const (
 //	ROCKETMQ_ACCESS_KEY                credentials, with the next
 //	ROCKETMQ_SECRET_KEY
 //	ROCKETMQ_SECURITY_TOKEN            of temporary credentials
+//	LIFTOFF_ZONE
 //	LIFTOFF_NAMESPACE
 //	LIFTOFF_NAMESPACE_V2
 //	LIFTOFF_TLS                        true to use TLS, which each of the rest implies
@@ -40,6 +41,7 @@ func FromEnv() (Config, error) {
 	if !c.Credentials.empty() && (c.Credentials.AccessKey == "" || c.Credentials.SecretKey == "") {
 		return Config{}, fmt.Errorf("credentials need both %s and %s", accessKeyVar, secretKeyVar)
 	}
+	c.Zone = getenv("LIFTOFF_ZONE")
 	var err error
 	if list := getenv(nameServersVar); list != "" {
 		if c.NameServers, err = route.ParseNameServers(list); err != nil {

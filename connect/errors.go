@@ -15,9 +15,10 @@ var (
 	// ErrNoNameServer reports that no nameserver gave a usable answer.
 	ErrNoNameServer = route.ErrNoNameServer
 	// ErrUnauthorized reports that the credentials, or their rights, were refused.
-	ErrUnauthorized = errors.New("unauthorized")
-	// ErrUnsupported reports that the broker is too old for what was asked.
-	ErrUnsupported = errors.New("not supported by the broker")
+	ErrUnauthorized = protocol.ErrUnauthorized
+	// ErrUnsupported reports that the broker is too old for what was asked or has it
+	// switched off, or that the topic is a static one.
+	ErrUnsupported = protocol.ErrUnsupported
 	// ErrNotDurable reports a message that the master stored, but whose flush to
 	// disk or copy to a slave was not confirmed.
 	ErrNotDurable = errors.New("stored, but not confirmed durable")

@@ -18,7 +18,10 @@ const (
 	forgetAfter = 10 * time.Minute
 	// failureLife is how long a failed look-up answers for its topic.
 	failureLife = 250 * time.Millisecond
-	maxLookups  = 16
+	// How many look-ups run at once. A look-up mostly waits, so the limit for those that
+	// callers wait for is high enough that a far nameserver costs one round trip.
+	maxLookups   = 1024
+	maxRefreshes = 64
 )
 
 // CacheConfig configures a [Cache]. Resolver and Fetch are required.
@@ -35,6 +38,10 @@ type CacheConfig struct {
 	// OnLookup, if set, is called after each look-up, with the topic's route if
 	// that changed it and with nil if not. It must not block.
 	OnLookup func(topic string, changed *Route)
+	// OnRefresh, if set, is called after each look-up of a route that is already
+	// known, with the error that [Cache.Get] and [Cache.Peek] then hide, or nil. It
+	// must not block.
+	OnRefresh func(topic string, err error)
 }
 
 // Cache holds the routes of the topics in use. It makes one look-up for a topic
@@ -158,7 +165,7 @@ func (c *Cache) enqueue(e *entry) {
 	} else {
 		c.stale = append(c.stale, e)
 	}
-	if c.workers < maxLookups {
+	if c.workers < maxRefreshes || e.route == nil && c.workers < maxLookups {
 		c.workers++
 		c.tasks.Go(c.work)
 	}
@@ -174,6 +181,9 @@ func (c *Cache) work() {
 		// restarting, and others would create it.
 		r, err := c.servers.find(c.ctx, e.topic, cold && c.config.CreateTopics)
 		changed := c.store(e, r, err)
+		if !cold && c.config.OnRefresh != nil {
+			c.config.OnRefresh(e.topic, err)
+		}
 		if c.config.OnLookup != nil {
 			c.config.OnLookup(e.topic, changed)
 		}
@@ -185,7 +195,7 @@ func (c *Cache) dequeue() (e *entry, cold bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case c.ctx.Err() != nil || len(c.cold)+len(c.stale) == 0:
+	case c.ctx.Err() != nil || len(c.cold) == 0 && (len(c.stale) == 0 || c.workers > maxRefreshes):
 		c.workers--
 	case len(c.cold) > 0:
 		e, cold = shift(&c.cold), true

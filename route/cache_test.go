@@ -38,6 +38,8 @@ func ignorant(context.Context, string) ([]byte, error) { return nil, route.ErrTo
 func down(context.Context, string) ([]byte, error)     { return nil, errRefused }
 func garbled(context.Context, string) ([]byte, error)  { return []byte("<html>"), nil }
 
+func everything(ctx context.Context, _ string) ([]byte, error) { return ordersOn("a")(ctx, "orders") }
+
 func frozen(ctx context.Context, _ string) ([]byte, error) {
 	<-ctx.Done()
 	return nil, ctx.Err()
@@ -202,7 +204,7 @@ func TestCache(t *testing.T) {
 	})
 
 	inWorld(t, "keeps no memory for forgotten topics", func(w *world) {
-		w.set(func(ctx context.Context, _ string) ([]byte, error) { return ordersOn("a")(ctx, "orders") })
+		w.set(everything)
 		var routes []weak.Pointer[route.Route]
 		for i := range 1000 {
 			r, err := w.Get(w.ctx, fmt.Sprint("topic-", i))
@@ -214,13 +216,26 @@ func TestCache(t *testing.T) {
 		w.Expect(slices.DeleteFunc(routes, func(r weak.Pointer[route.Route]) bool { return r.Value() == nil })).To(BeEmpty())
 	})
 
-	inWorld(t, "makes at most 16 look-ups at once", func(w *world) {
-		w.set(frozen)
-		for i := range 100 {
+	inWorld(t, "looks 400 new topics up in one round trip", func(w *world) {
+		w.set(late(400*time.Millisecond, everything))
+		start := time.Now()
+		var callers sync.WaitGroup
+		for i := range 400 {
+			callers.Go(func() { w.Expect(w.Get(w.ctx, fmt.Sprint("topic-", i))).To(beOn("a")) })
+		}
+		callers.Wait()
+		w.Expect(time.Since(start)).To(Equal(400 * time.Millisecond))
+	})
+
+	inWorld(t, "makes at most 1,024 look-ups at once, and 64 refreshes", func(w *world) {
+		w.set(late(time.Second, everything))
+		for i := range 1100 {
 			w.Expect(w.Peek(fmt.Sprint("topic-", i), time.Hour)).To(BeNil())
 		}
 		w.pass(0)
-		w.Expect(w.fetches).To(Equal(16))
+		w.Expect(w.fetches).To(Equal(1024))
+		w.pass(30 * time.Second)
+		w.Expect(w.fetches).To(Equal(1100 + 64))
 	})
 
 	inWorld(t, "releases its callers when it is closed", func(w *world) {

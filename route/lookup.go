@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/liftoff/liftoff/internal/durable"
 	"github.com/liftoff/liftoff/internal/protocol"
 )
 
@@ -30,7 +31,7 @@ const (
 type nameServers struct {
 	config *CacheConfig
 
-	resolving sync.Mutex // held around a call to the resolver
+	resolving durable.Mutex // held around a call to the resolver
 
 	mu         sync.Mutex // guards what follows
 	addrs      []string   // the last one to answer comes first
@@ -76,7 +77,7 @@ func (n *nameServers) ask(ctx context.Context, addrs []string, name, topic strin
 		next     <-chan time.Time // ends the head start of the latest one asked
 		patience <-chan time.Time // ends the wait for a second opinion
 		failures lookupError
-		unknown  bool // a nameserver said so
+		verdict  error // of a nameserver that works, and has no route to give
 	)
 	askNext := func() {
 		if len(waiting) == 0 {
@@ -98,24 +99,39 @@ func (n *nameServers) ask(ctx context.Context, addrs []string, name, topic strin
 				n.prefer(a.addr)
 				return a.route, nil
 			}
-			if errors.Is(a.err, ErrTopicNotFound) {
-				unknown = true
+			if v := verdictOf(a, addrs); v != nil {
+				verdict = v
 				n.prefer(a.addr)
 			}
 			failures = append(failures, fmt.Errorf("%s: %w", a.addr, a.err))
 			askNext()
 		}
-		if unknown && patience == nil && len(waiting) == 0 {
+		if verdict != nil && patience == nil && len(waiting) == 0 {
 			cancel() // silent nameservers must not use up the budget of a new topic
 		}
 	}
-	if unknown {
-		return nil, fmt.Errorf("%w by %s", ErrTopicNotFound, strings.Join(addrs, ", "))
+	if verdict != nil {
+		return nil, verdict
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.failed = true
 	return nil, fmt.Errorf("%w: %w", ErrNoNameServer, failures)
+}
+
+// verdictOf returns the look-up's error if a is a refusal that is no fault of its
+// nameserver's, and nil if not.
+func verdictOf(a answer, asked []string) error {
+	switch {
+	case errors.Is(a.err, ErrTopicNotFound):
+		return fmt.Errorf("%w by %s", ErrTopicNotFound, strings.Join(asked, ", "))
+	case errors.Is(a.err, protocol.ErrUnauthorized):
+		return fmt.Errorf("%s: %w", a.addr, a.err)
+	case errors.Is(a.err, protocol.ErrStaticTopic):
+		return a.err
+	default:
+		return nil
+	}
 }
 
 func (n *nameServers) askOne(ctx context.Context, addr, name, topic string) answer {

@@ -31,7 +31,7 @@ type vanished struct {
 }
 
 // NewPicker returns a picker that places keys by hash. A broker that vanishes
-// from the route keeps its keys for grace.
+// from the route, or whose slave acts for it, keeps its keys for grace.
 func NewPicker(hash KeyHash, grace time.Duration) *Picker {
 	return &Picker{hash: hash, grace: grace, route: &Route{}, vanished: make(map[string]vanished)}
 }
@@ -41,13 +41,13 @@ func NewPicker(hash KeyHash, grace time.Duration) *Picker {
 func (p *Picker) Update(r *Route, now time.Time) bool {
 	before := len(p.vanished)
 	maps.DeleteFunc(p.vanished, func(broker string, v vanished) bool {
-		return r.Masters[broker] != "" || !now.Before(v.until)
+		return !r.lacks(broker, v.addr) || !now.Before(v.until)
 	})
 	if r == p.route && len(p.vanished) == before {
 		return false
 	}
 	for broker, addr := range p.route.Masters {
-		if r.Masters[broker] == "" && p.grace > 0 {
+		if _, already := p.vanished[broker]; !already && r.lacks(broker, addr) && p.grace > 0 {
 			p.vanished[broker] = vanished{addr: addr, until: now.Add(p.grace)}
 		}
 	}
@@ -60,6 +60,13 @@ func (p *Picker) Update(r *Route, now time.Time) bool {
 	}
 	p.route = r
 	return true
+}
+
+// lacks reports whether the broker that had its master at addr is away. A slave that
+// acts for its master is listed as the master, at its own address and read-only.
+func (r *Route) lacks(broker, addr string) bool {
+	now := r.Masters[broker]
+	return now == "" || now != addr && !slices.ContainsFunc(r.Queues, func(q Queue) bool { return q.Broker == broker })
 }
 
 func (p *Picker) withVanished(queues []Queue) []Queue {
@@ -79,7 +86,7 @@ func (p *Picker) withVanished(queues []Queue) []Queue {
 // Addr returns the address of a broker of the route, the last known address of
 // one that still holds keys, or "".
 func (p *Picker) Addr(broker string) string {
-	return cmp.Or(p.route.Masters[broker], p.vanished[broker].addr)
+	return cmp.Or(p.vanished[broker].addr, p.route.Masters[broker])
 }
 
 // Missing reports whether a broker has lately vanished from the route.

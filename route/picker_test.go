@@ -128,6 +128,26 @@ var _ = Describe("A picker", func() {
 		})
 	})
 
+	It("keeps keys in place while a slave acts for their master, until the grace ends", func() {
+		before, acting := homes(), routeOver("a", "c")
+		acting.Masters["b"] = "slave:10911"
+		for _, r := range []*route.Route{acting, routeOver("a", "c"), acting, routeOver("a", "b", "c"), acting} {
+			p.Update(r, now)
+			Expect(homes()).To(Equal(before))
+			Expect(p.Addr("b")).To(Equal("b:10911"))
+		}
+		p.Update(acting, now.Add(grace))
+		Expect(homes()).To(HaveEach(BeElementOf(acting.Queues)))
+	})
+
+	It("follows a master that moves", func() {
+		before, moved := homes(), routeOver("a", "b", "c")
+		moved.Masters["b"] = "elsewhere:10911"
+		p.Update(moved, now)
+		Expect(homes()).To(Equal(before))
+		Expect(p.Addr("b")).To(Equal("elsewhere:10911"))
+	})
+
 	It("moves keys at once off a broker that is made read-only", func() {
 		r := routeOver("a", "c")
 		r.Masters["b"] = "b:10911"

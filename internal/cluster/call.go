@@ -89,7 +89,8 @@ func RefusalOf(err error) (protocol.Refusal, bool) {
 }
 
 // Heartbeat registers conn with its broker for the groups in body, whose ClientID
-// it sets. Without groups it only draws an answer, and needs no rights.
+// it sets. Without groups it only draws an answer, and needs no rights. With them, it
+// logs when heartbeats begin to fail and when they work again.
 func (c *Client) Heartbeat(ctx context.Context, conn *remoting.Conn, body protocol.HeartbeatBody) error {
 	body.ClientID = c.ID
 	_, err := c.CallOn(ctx, conn, &remoting.Frame{
@@ -97,5 +98,13 @@ func (c *Client) Heartbeat(ctx context.Context, conn *remoting.Conn, body protoc
 		Fields: protocol.HeartbeatRequest{Broker: conn.Endpoint().Name}.Fields(),
 		Body:   body.Encode(),
 	})
+	if len(body.Producers)+len(body.Consumers) > 0 {
+		c.Log.Outcome(Heartbeats(conn.Endpoint()), err)
+	}
 	return err
+}
+
+// Heartbeats is the job of staying registered with a broker.
+func Heartbeats(broker remoting.Endpoint) Job {
+	return Job{What: "sending heartbeats", Broker: broker.Name}
 }

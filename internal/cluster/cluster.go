@@ -26,6 +26,9 @@ type Options struct {
 	LookupTimeout time.Duration
 	// CreateTopics gives an unknown topic the route of the brokers that create topics.
 	CreateTopics bool
+	// RefuseStaticTopics fails the look-up of a static topic, for a client that would
+	// take its physical queues for logical ones.
+	RefuseStaticTopics bool
 	// MinConns and MaxConns are those of [remoting.ClientConfig].
 	MinConns, MaxConns int
 	// Requests serves what brokers ask of the client, on a connection's reader.
@@ -48,6 +51,8 @@ type Client struct {
 	config  connect.Config
 	resolve route.Resolver
 	signer  signer
+
+	createTopics bool
 }
 
 // New returns a client that has contacted nobody yet, or the error of
@@ -62,6 +67,8 @@ func New(config connect.Config, options Options) (*Client, error) {
 		Log:     newLog(config.Logger),
 		config:  config,
 		resolve: config.Resolver,
+
+		createTopics: options.CreateTopics,
 	}
 	if c.resolve == nil {
 		addrs, _ := route.ParseNameServers(config.NameServers...) // They have been validated.
@@ -81,9 +88,11 @@ func New(config connect.Config, options Options) (*Client, error) {
 		MaxConns:    options.MaxConns,
 		OnConnect:   options.OnConnect,
 	})
+	l := &lookups{client: c, refuseStatic: options.RefuseStaticTopics}
 	c.Routes = route.NewCache(route.CacheConfig{
-		Resolver:     c.resolve,
-		Fetch:        c.fetchRoute,
+		Resolver:     l.resolve,
+		Fetch:        l.fetch,
+		OnRefresh:    l.refreshed,
 		Timeout:      options.LookupTimeout,
 		CreateTopics: options.CreateTopics,
 		OnLookup:     options.OnLookup,
@@ -101,6 +110,16 @@ func (c *Client) Close() {
 // OnWire returns a topic or group with its namespace.
 func (c *Client) OnWire(name string) string { return protocol.WithNamespace(c.config.Namespace, name) }
 
+// Template returns the [protocol.SendRequest.DefaultTopic] of a send to a topic. Without
+// [Options.CreateTopics] it is the topic itself, so a broker that lacks the topic
+// lacks its template too, and cannot bring it back after a deletion.
+func (c *Client) Template(wireTopic string) string {
+	if c.createTopics {
+		return protocol.DefaultTopic
+	}
+	return wireTopic
+}
+
 // Plain undoes [Client.OnWire].
 func (c *Client) Plain(wireName string) string {
 	return protocol.WithoutNamespace(c.config.Namespace, wireName)
@@ -113,15 +132,6 @@ func (c *Client) NameServers(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	return route.ParseNameServers(lists...)
-}
-
-func (c *Client) fetchRoute(ctx context.Context, nameServer, topic string) ([]byte, error) {
-	request := &remoting.Frame{Code: protocol.GetRoute, Fields: protocol.RouteRequest{Topic: c.OnWire(topic)}.Fields()}
-	response, err := c.Call(ctx, remoting.Endpoint{Addr: nameServer}, request)
-	if err != nil {
-		return nil, err
-	}
-	return response.Body, nil
 }
 
 // Masters returns the endpoints of a route's masters, in no order.

@@ -38,6 +38,9 @@ var _ = Describe("A send's header", func() {
 	It("is written as Java wrote it, in every recorded send", func() {
 		for _, r := range requestsWith(protocol.SendMessageV2, protocol.SendBatchMessage, protocol.SendReplyMessageV2) {
 			unsigned := without(r.Fields, protocol.FieldAccessKey, protocol.FieldSecurityToken, protocol.FieldSignature)
+			if r.Code == protocol.SendBatchMessage { // Unlike Java, we repeat the broker for proxies up to 5.3.2.
+				unsigned.Add("bname", r.Fields.Get("n"))
+			}
 			Expect(must(protocol.ParseSendRequest(r.Frame)).Fields().Map()).To(Equal(unsigned.Map()), r.name)
 		}
 	})

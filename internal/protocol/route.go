@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -23,7 +24,8 @@ const MasterID = 0
 // RouteRequest is the header of [GetRoute].
 type RouteRequest struct {
 	Topic        string
-	StandardJSON bool // asks for [StandardJSON] whatever the sender's version
+	StandardJSON bool   // asks for [StandardJSON] whatever the sender's version
+	Zone         string // if set, asks a 5.x nameserver for that zone's brokers alone
 }
 
 // Fields encodes r.
@@ -32,6 +34,10 @@ func (r RouteRequest) Fields() remoting.Fields {
 	fs.Add("topic", r.Topic)
 	if r.StandardJSON {
 		fs.Add("acceptStandardJsonOnly", "true")
+	}
+	if r.Zone != "" {
+		fs.Add("__ZONE_NAME", r.Zone)
+		fs.Add("__ZONE_MODE", "true")
 	}
 	return fs
 }
@@ -115,4 +121,20 @@ func ParseRoute(body []byte) (RouteData, error) {
 		return RouteData{}, fmt.Errorf("%w route: %w", ErrMalformed, err)
 	}
 	return r, nil
+}
+
+// IsStaticRoute reports whether body is the route of a static topic.
+func IsStaticRoute(body []byte) bool {
+	if !bytes.Contains(body, []byte("currIdMap")) { // This spares other routes a second decoding.
+		return false
+	}
+	r, err := ParseRoute(body)
+	return err == nil && len(r.Mappings) > 0
+}
+
+// ListsNoBroker reports whether body is an answer to [GetClusterInfo] from a
+// nameserver with which no broker is registered.
+func ListsNoBroker(body []byte) bool {
+	var info ClusterInfo
+	return json.Unmarshal(QuoteKeys(body), &info) == nil && len(info.Brokers) == 0
 }

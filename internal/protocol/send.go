@@ -55,7 +55,7 @@ func (r SendRequest) Fields() remoting.Fields { return r.fields(shortSendKeys())
 func (r SendRequest) LongFields() remoting.Fields { return r.fields(longSendKeys()) }
 
 func (r SendRequest) fields(k sendKeys) remoting.Fields {
-	fs := make(remoting.Fields, 0, 16) // with room for a signature
+	fs := make(remoting.Fields, 0, 18) // with room for a signature
 	fs.Add(k.group, r.Group)
 	fs.Add(k.topic, r.Topic)
 	fs.Add(k.defaultTopic, cmp.Or(r.DefaultTopic, DefaultTopic))
@@ -72,6 +72,9 @@ func (r SendRequest) fields(k sendKeys) remoting.Fields {
 	}
 	fs.Add(k.batch, strconv.FormatBool(r.Batch))
 	fs.Add(k.broker, r.Broker)
+	if r.Batch && k.broker != "bname" { // For code 320, a proxy up to 5.3.2 reads only the long name.
+		fs.Add("bname", r.Broker)
+	}
 	return fs
 }
 

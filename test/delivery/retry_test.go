@@ -62,7 +62,6 @@ var _ = Describe("A refusal", func() {
 		Entry("for an unknown topic", limit, broker.TopicNotExist, beUndelivered()),
 		Entry("with 204", limit, broker.Code(204), beUndelivered()),
 		Entry("with 205", limit, broker.Code(205), beUndelivered()),
-		Entry("for flow control", limit, broker.FlowControl, beUndelivered()),
 		Entry("from a broker that does not lead the queue", limit, broker.Code(501), beUndelivered()),
 	)
 
@@ -74,6 +73,7 @@ var _ = Describe("A refusal", func() {
 	},
 		Entry("from a busy broker", limit, broker.SystemBusy),
 		Entry("from an unavailable one", limit, broker.ServiceNotAvailable),
+		Entry("for flow control", limit, broker.FlowControl),
 		Entry("from one that is going away", limit, broker.GoAway),
 	)
 
