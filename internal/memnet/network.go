@@ -7,6 +7,7 @@ package memnet
 import (
 	"net"
 	"net/netip"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -33,10 +34,10 @@ func New() *Network {
 	}
 }
 
-// Listen listens on an IP address and a port. Port 0 picks one that it has not
-// picked before, and no IP address, or an unspecified one, means 127.0.0.1.
+// Listen listens on an IP address and a port. Port 0 picks the next
+// free one, and no IP address, or an unspecified one, means 127.0.0.1.
 func (n *Network) Listen(addr string) (net.Listener, error) {
-	if len(addr) > 0 && addr[0] == ':' {
+	if strings.HasPrefix(addr, ":") {
 		addr = "0.0.0.0" + addr
 	}
 	at, err := netip.ParseAddrPort(addr)
@@ -49,8 +50,8 @@ func (n *Network) Listen(addr string) (net.Listener, error) {
 
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for free := at.Port() == 0; free && (at.Port() == 0 || n.listeners[at] != nil); n.nextPort++ {
-		at = netip.AddrPortFrom(at.Addr(), n.nextPort)
+	if at.Port() == 0 {
+		at = n.freeAddr(at.Addr())
 	}
 	if n.listeners[at] != nil {
 		return nil, opError("listen", net.TCPAddrFromAddrPort(at), syscall.EADDRINUSE)
@@ -59,6 +60,15 @@ func (n *Network) Listen(addr string) (net.Listener, error) {
 	l.changed.L = &n.mu
 	n.listeners[at] = l
 	return l, nil
+}
+
+func (n *Network) freeAddr(ip netip.Addr) netip.AddrPort {
+	for {
+		at := netip.AddrPortFrom(ip, n.nextPort)
+		if n.nextPort = max(n.nextPort+1, firstPort); n.listeners[at] == nil {
+			return at
+		}
+	}
 }
 
 // after calls f under the network's lock once d has passed. The caller holds
