@@ -1,0 +1,198 @@
+package relay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/liftoff/liftoff/outbox/internal/store"
+	"github.com/liftoff/liftoff/producer"
+)
+
+const (
+	// The windows, in bytes, come to half of a producer's default buffer. A row counts
+	// as at least minWeight, which bounds their number too.
+	freshWindow = 16 << 20
+	heldWindow  = 8 << 20
+	minWeight   = 1 << 10
+	// chunkBytes is how much one query loads, unless one row is larger.
+	chunkBytes = 2 << 20
+	// maxUnrecorded is how far sending may run ahead of deleting. What lies between
+	// is sent again after a crash.
+	maxUnrecorded = 2 * store.MaxIDs
+
+	// A first send has a short budget, since it takes room from healthy keys while it
+	// waits. A retry has time for a broker that is only slow.
+	firstTimeout = 2 * time.Second
+	retryTimeout = 10 * time.Second
+
+	// quickPoll is the pause while rows are arriving. Nothing cuts it short.
+	quickPoll = 4 * time.Millisecond
+)
+
+// errStopped is the outcome of a row that the relay stopped trying to send.
+var errStopped = errors.New("the relay stopped")
+
+// source is where a pump gets its rows.
+type source interface {
+	// list returns rows that may be sent, in each lane from its first and in order.
+	// That includes those in the pump's window, of which there are inWindow.
+	list(ctx context.Context, inWindow int) ([]store.Entry, error)
+	// pause returns how long to wait, after a listing of which that many rows were new.
+	pause(found int) time.Duration
+}
+
+// pump sends the rows of a source on one goroutine, and records their outcomes on another.
+type pump struct {
+	Config
+	source source
+	window *window
+	// room is taken for a row before it is loaded, and given back with its outcome.
+	room     *semaphore.Weighted
+	capacity int64
+	// wake ends a pause. Those in onSent are raised when rows have been deleted.
+	wake   signal
+	onSent []signal
+
+	sending, recording worker
+	warnedAt           time.Time // of a failed send; only the recording goroutine uses it
+}
+
+func (r *relay) newPump(what string, from source, capacity int64, wake signal, onSent ...signal) *pump {
+	return &pump{
+		Config: r.Config, source: from, window: newWindow(),
+		room: semaphore.NewWeighted(capacity), capacity: capacity, wake: wake, onSent: onSent,
+		sending:   worker{trouble: trouble{log: r.Log, what: what}},
+		recording: worker{trouble: trouble{log: r.Log, what: "recording after " + what}},
+	}
+}
+
+// run pumps until ctx ends, and then gives what is in flight a moment to be recorded.
+// It calls stop if the producer is closed.
+func (p *pump) run(ctx context.Context, stop context.CancelCauseFunc) {
+	longer, finish := context.WithCancel(context.WithoutCancel(ctx))
+	var recorder sync.WaitGroup
+	defer recorder.Wait()
+	defer finish()
+	recorder.Go(func() { p.recordAll(longer, stop) })
+
+	for ctx.Err() == nil {
+		found, err := p.sendListing(ctx)
+		switch pause := p.source.pause(found); {
+		case err != nil:
+			sleep(ctx, failurePause, nil)
+		case pause > quickPoll:
+			sleep(ctx, pause, p.wake)
+		case pause > 0:
+			sleep(ctx, pause, nil)
+		}
+	}
+
+	grace, cancel := context.WithTimeout(longer, stopGrace)
+	defer cancel()
+	for open, _ := p.window.load(); open > 0 && p.window.progress.await(grace); {
+		open, _ = p.window.load()
+	}
+}
+
+// sendListing sends the new rows of one listing. It gives up at the first error,
+// since later rows must not pass those that it could not load.
+func (p *pump) sendListing(ctx context.Context) (found int, err error) {
+	var entries []store.Entry
+	if err := p.sending.query(ctx, func(ctx context.Context) (err error) {
+		entries, err = p.source.list(ctx, p.window.forget())
+		return err
+	}); err != nil {
+		return 0, err
+	}
+	entries = p.window.takeable(entries)
+	found = len(entries)
+	for len(entries) > 0 && err == nil {
+		n, weight := 0, int64(0)
+		for ; n < min(len(entries), store.MaxIDs) && (n == 0 || weight+p.weight(entries[n]) <= chunkBytes); n++ {
+			weight += p.weight(entries[n])
+		}
+		err = p.sendChunk(ctx, entries[:n], weight)
+		entries = entries[n:]
+	}
+	return found, err
+}
+
+func (p *pump) weight(e store.Entry) int64 { return min(max(e.Size, minWeight), p.capacity) }
+
+func (p *pump) sendChunk(ctx context.Context, entries []store.Entry, weight int64) error {
+	for _, unrecorded := p.window.load(); unrecorded > maxUnrecorded && p.window.progress.await(ctx); {
+		_, unrecorded = p.window.load()
+	}
+	if err := p.room.Acquire(ctx, weight); err != nil {
+		return err
+	}
+	defer func() { p.room.Release(weight) }() // what no flight has taken over
+
+	rows, err := p.load(ctx, p.window.takeable(entries)) // lanes may have closed meanwhile
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		if row := rows[e.ID]; row != nil && ctx.Err() == nil {
+			if f := p.window.take(e, row.AddedAt); f != nil {
+				weight -= p.weight(e)
+				p.send(ctx, f, row)
+			}
+		}
+	}
+	return nil
+}
+
+// load returns, by id, those of the rows that no other relay has deleted.
+func (p *pump) load(ctx context.Context, entries []store.Entry) (map[int64]*store.Row, error) {
+	if len(entries) == 0 {
+		return nil, nil
+	}
+	byID := make(map[int64]*store.Row, len(entries))
+	return byID, p.sending.query(ctx, func(ctx context.Context) error {
+		rows, err := p.Store.Load(ctx, idsOf(entries))
+		for i := range rows {
+			byID[rows[i].ID] = &rows[i]
+		}
+		p.Arrivals.saw(rows)
+		return err
+	})
+}
+
+func (p *pump) send(ctx context.Context, f *flight, row *store.Row) {
+	done := func(_ producer.Result, err error) {
+		p.window.answer(f, err)
+		p.room.Release(p.weight(f.Entry))
+	}
+	m, err := row.Message()
+	if m.Timeout = cmp.Or(m.Timeout, firstTimeout); f.State != store.Ready {
+		m.Timeout = max(m.Timeout, retryTimeout)
+	}
+	if f.lane != nil {
+		m.Sequence = &f.lane.sequence
+	}
+	if err == nil {
+		p.sending.steps.Add(1)
+		err = p.Producer.SendAsync(ctx, &m, done)
+		p.sending.steps.Add(1)
+	}
+	if err != nil && ctx.Err() != nil {
+		err = errStopped
+	}
+	if err != nil {
+		done(producer.Result{}, err)
+	}
+}
+
+func idsOf(entries []store.Entry) []int64 {
+	ids := make([]int64, len(entries))
+	for i, e := range entries {
+		ids[i] = e.ID
+	}
+	return ids
+}

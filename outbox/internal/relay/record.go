@@ -1,0 +1,122 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/liftoff/liftoff/producer"
+)
+
+const (
+	// The back-off doubles with each failure of a row.
+	minBackOff = time.Second
+	maxBackOff = 10 * time.Second
+	// warningGap is the least time between two log lines about failed sends.
+	warningGap = 10 * time.Second
+)
+
+// RocketMQ's response codes.
+const (
+	systemError      = 1
+	messageIllegal   = 13
+	invalidParameter = 29
+)
+
+// recordAll writes outcomes to the table until ctx ends.
+func (p *pump) recordAll(ctx context.Context, stop context.CancelCauseFunc) {
+	for ctx.Err() == nil {
+		flights := p.window.nextOutcomes()
+		if len(flights) == 0 {
+			p.window.outcomes.await(ctx)
+			continue
+		}
+		if slices.ContainsFunc(flights, func(f *flight) bool { return errors.Is(f.err, producer.ErrClosed) }) {
+			stop(producer.ErrClosed)
+		}
+		if err := p.record(ctx, flights); err != nil {
+			sleep(ctx, failurePause, nil)
+		} else {
+			p.window.markRecorded(flights)
+		}
+	}
+}
+
+// setback is what to record of a failure. Rows with the same one share a statement.
+type setback struct {
+	reason  string
+	parks   bool
+	backOff time.Duration
+}
+
+// record may be repeated, at the cost of counting a failure twice.
+func (p *pump) record(ctx context.Context, flights []*flight) error {
+	var (
+		sent    []int64
+		addedAt int64
+		failed  = make(map[setback][]int64)
+	)
+	for _, f := range flights {
+		switch {
+		case f.err == nil:
+			sent, addedAt = append(sent, f.ID), max(addedAt, f.addedAt)
+		case !f.followsFailure && !errors.Is(f.err, errStopped) && !errors.Is(f.err, producer.ErrClosed):
+			s := judge(f.err, f.Failures)
+			failed[s] = append(failed[s], f.ID)
+		}
+	}
+	if len(sent) > 0 {
+		if err := p.recording.query(ctx, func(ctx context.Context) error { return p.Store.Delete(ctx, sent, addedAt) }); err != nil {
+			return err
+		}
+		for _, s := range p.onSent {
+			s.raise()
+		}
+	}
+	for s, ids := range failed {
+		if err := p.recording.query(ctx, func(ctx context.Context) error { return p.recordSetback(ctx, s, ids) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *pump) recordSetback(ctx context.Context, s setback, ids []int64) error {
+	fields := logrus.Fields{"messages": len(ids), "reason": s.reason}
+	if s.parks {
+		p.Log.WithFields(fields).Error("the relay parks messages")
+		return p.Store.MarkParked(ctx, ids, s.reason)
+	}
+	if time.Since(p.warnedAt) > warningGap {
+		p.warnedAt = time.Now()
+		p.Log.WithFields(fields).Warn("the relay could not send messages, and will try again")
+	}
+	return p.Store.MarkWaiting(ctx, ids, s.reason, s.backOff)
+}
+
+// judge says what becomes of a row whose send gave err, after some earlier failures.
+func judge(err error, failures int64) setback {
+	cause := err // without the attempts, which differ by row and do not decide
+	if failure := (*producer.SendError)(nil); errors.As(err, &failure) {
+		cause = failure.Err
+	}
+	if blamesMessage(cause, producer.Retryable(err)) {
+		return setback{reason: cause.Error(), parks: true}
+	}
+	return setback{reason: cause.Error(), backOff: min(minBackOff<<min(max(failures, 0), 8), maxBackOff)}
+}
+
+func blamesMessage(cause error, retryable bool) bool {
+	var answer *producer.BrokerError
+	switch {
+	case errors.Is(cause, producer.ErrInvalidMessage), errors.Is(cause, producer.ErrUnsupported):
+		return true
+	case retryable || errors.Is(cause, producer.ErrUnauthorized) || !errors.As(cause, &answer):
+		return false
+	default: // the only other system error that lasts is that of a message too large
+		return answer.Code == messageIllegal || answer.Code == invalidParameter || answer.Code == systemError
+	}
+}

@@ -1,0 +1,86 @@
+package store
+
+import "context"
+
+// State is how far a row is from being sent. Every state but Ready is called held.
+// A row never becomes Ready again, so what was held stays held until it is deleted.
+type State int64
+
+// The states, as the table numbers them.
+const (
+	// Ready rows have not failed. They may be sent unless their lane has a held row.
+	Ready State = iota
+	// Behind rows were Ready in a lane that had a held row.
+	Behind
+	// Waiting rows have failed, and every earlier row of their lane has been stored.
+	Waiting
+	// Parked rows are as Waiting ones, but never fall due.
+	Parked
+)
+
+// Entry is what it takes to decide whether to send a row.
+type Entry struct {
+	ID, Lane, Size, Failures int64
+	State                    State
+}
+
+const listEntries = "SELECT id, lane, size, failures, state FROM {messages} WHERE "
+
+func (e *Entry) fields() []any {
+	return []any{&e.ID, &e.Lane, &e.Size, &e.Failures, (*int64)(&e.State)}
+}
+
+// ListReady returns the first n Ready rows by id, leaving out some lanes. It always
+// starts from the first, since a row may commit long after those with higher ids.
+func (s *Store) ListReady(ctx context.Context, n int, withoutLanes []int64) ([]Entry, error) {
+	var args []any
+	query := listEntries + "state = {ready}"
+	if len(withoutLanes) > 0 {
+		var left string
+		left, args = s.among("lane", withoutLanes)
+		query += " AND NOT (" + left + ")"
+	}
+	entries, err := collect(ctx, s, (*Entry).fields, s.planned(query+" ORDER BY retry_at, id {limit}"), append(args, n)...)
+	if len(withoutLanes) == 0 {
+		s.large.Store(len(entries) == n)
+	}
+	return entries, err
+}
+
+// ListDue returns the n Waiting rows that have been due for longest.
+func (s *Store) ListDue(ctx context.Context, n int) ([]Entry, error) {
+	return collect(ctx, s, (*Entry).fields, s.planned(listEntries+"state = {waiting} AND retry_at <= {now} ORDER BY retry_at, id {limit}"), n)
+}
+
+// ListHeld returns the first n held rows of lanes, by lane and then by id.
+func (s *Store) ListHeld(ctx context.Context, n int, lanes []int64) ([]Entry, error) {
+	named, args := s.among("{held_lane}", lanes)
+	return collect(ctx, s, (*Entry).fields, s.planned(listEntries+"{held} AND "+named+" ORDER BY {held_lane}, id {limit}"), append(args, n)...)
+}
+
+// ListResumable returns, in order, up to MaxIDs lanes after a given one whose held
+// rows are all Behind. It reads the index entry of every held row on its way.
+func (s *Store) ListResumable(ctx context.Context, after int64) ([]int64, error) {
+	return collect(ctx, s, number, s.planned("SELECT {held_lane} FROM {messages} WHERE {held} AND {held_lane} > ?"+
+		" GROUP BY {held_lane} HAVING max(state) = {behind} ORDER BY {held_lane} {limit}"), after, MaxIDs)
+}
+
+// AnyHeld reports whether any row that has a lane is held.
+func (s *Store) AnyHeld(ctx context.Context) (bool, error) {
+	lanes, err := collect(ctx, s, number, s.planned("SELECT {held_lane} FROM {messages} WHERE {held} AND {held_lane} > 0 ORDER BY {held_lane} LIMIT 1"))
+	return len(lanes) > 0, err
+}
+
+// LaneState says whether a lane has a held row.
+type LaneState struct {
+	Lane int64
+	Held bool
+}
+
+// LaneStates returns the state of the lane of each of the rows that still exist.
+func (s *Store) LaneStates(ctx context.Context, ids []int64) ([]LaneState, error) {
+	named, args := s.among("r.id", ids)
+	return collect(ctx, s, func(l *LaneState) []any { return []any{&l.Lane, &l.Held} },
+		s.planned("SELECT r.lane, (SELECT h.id FROM {messages} h WHERE "+s.dialect.firstHeld+" LIMIT 1) IS NOT NULL"+
+			" FROM {messages} r {use_id} WHERE "+named), args...)
+}

@@ -1,0 +1,36 @@
+CREATE TABLE IF NOT EXISTS {messages} (
+    id           INTEGER PRIMARY KEY AUTOINCREMENT,
+    lane         INTEGER NOT NULL,
+    added_at     INTEGER NOT NULL,
+    retry_at     INTEGER NOT NULL DEFAULT 0,
+    size         INTEGER NOT NULL,
+    failures     INTEGER NOT NULL DEFAULT 0,
+    state        INTEGER NOT NULL DEFAULT 0,
+    reason       TEXT,
+    message_id   TEXT NOT NULL,
+    topic        TEXT NOT NULL,
+    sharding_key BLOB,
+    attributes   TEXT,
+    body         BLOB NOT NULL
+);
+
+CREATE INDEX IF NOT EXISTS {by_state} ON {messages} (state, retry_at, id);
+
+CREATE INDEX IF NOT EXISTS {by_lane} ON {messages} (lane, id, state) WHERE state <> 0;
+
+CREATE TABLE IF NOT EXISTS {transactions} (
+    message_id TEXT NOT NULL PRIMARY KEY,
+    committed  INTEGER NOT NULL,
+    added_at   INTEGER NOT NULL
+);
+
+CREATE INDEX IF NOT EXISTS {by_age} ON {transactions} (added_at);
+
+CREATE TABLE IF NOT EXISTS {meta} (
+    id          INTEGER PRIMARY KEY,
+    version     INTEGER NOT NULL,
+    relay       TEXT NOT NULL,
+    lease_until INTEGER NOT NULL
+);
+
+INSERT INTO {meta} (id, version, relay, lease_until) VALUES (1, 1, '', 0) ON CONFLICT DO NOTHING;

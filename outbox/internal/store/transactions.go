@@ -1,0 +1,35 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// MaxTransactionID is the most bytes in the id of a transaction's message.
+const MaxTransactionID = 255
+
+const insertTransaction = "INSERT INTO {transactions} (message_id, committed, added_at) VALUES "
+
+// InsertCommit adds to tx the row that says that it committed. That fails if
+// [Store.Decide] came first.
+func (s *Store) InsertCommit(ctx context.Context, tx Execer, messageID string) error {
+	_, err := tx.ExecContext(ctx, s.sql(insertTransaction+"(?, 1, {now})"), messageID)
+	return err
+}
+
+// Decide reports whether a transaction has committed, and otherwise sees to it that
+// it never does. Both sides insert the same key, so the database lets one win, and
+// makes Decide wait for a transaction that has inserted it and is still open.
+func (s *Store) Decide(ctx context.Context, messageID string) (committed bool, err error) {
+	if _, err := s.exec(ctx, s.sql(insertTransaction+"(?, 0, {now}) "+s.dialect.ignoreDuplicate), messageID); err != nil {
+		return false, err
+	}
+	err = s.db.QueryRowContext(ctx, s.sql("SELECT committed FROM {transactions} WHERE message_id = ?"), messageID).Scan(&committed)
+	return committed, err
+}
+
+// DeleteTransactions forgets the transactions that are older than age.
+func (s *Store) DeleteTransactions(ctx context.Context, age time.Duration) error {
+	_, err := s.exec(ctx, s.sql("DELETE FROM {transactions} WHERE added_at < {now} - ?"), age.Milliseconds())
+	return err
+}

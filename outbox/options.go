@@ -1,0 +1,122 @@
+package outbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/liftoff/liftoff/producer"
+)
+
+// tableName leaves room for the longest suffix within PostgreSQL's 63 bytes.
+var tableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,47}$`)
+
+var errNil = errors.New("it is nil")
+
+// Option is a setting for [New], which fails, naming the option, if its value is out
+// of range. Of two that set the same thing, the later one counts. The zero Option
+// does nothing.
+type Option struct {
+	name  string
+	apply func(*config) error
+}
+
+// WithTable names the table of messages, and so the two beside it, which end in _meta
+// and _transactions. The name has up to 48 ASCII letters, digits and underscores, and is
+// taken in lower case. The connection chooses the schema. The default is liftoff_outbox.
+func WithTable(name string) Option {
+	return Option{"WithTable", func(c *config) error {
+		if !tableName.MatchString(name) {
+			return fmt.Errorf("%.64q is not 1 to 48 ASCII letters, digits and underscores, with no digit first and no schema", name)
+		}
+		c.table = strings.ToLower(name)
+		return nil
+	}}
+}
+
+// WithValidator makes [Outbox.Add] refuse what p would, for a producer with its own
+// size limit, namespace or FIFO topics. Nothing is sent through p, and it may be closed.
+// The default is a producer with default options.
+func WithValidator(p *producer.Producer) Option {
+	return Option{"WithValidator", func(c *config) error {
+		if c.validator = p; p == nil {
+			return errNil
+		}
+		return nil
+	}}
+}
+
+// WithPollInterval sets how often an idle relay looks for messages. Those added
+// through the same Outbox do not wait for that. The default is 500 ms, and the least 1 ms.
+func WithPollInterval(d time.Duration) Option {
+	return Option{"WithPollInterval", func(c *config) error {
+		if c.pollInterval = d; d < time.Millisecond {
+			return fmt.Errorf("it is %v, and must be at least 1ms", d)
+		}
+		return nil
+	}}
+}
+
+// WithLogger logs what a relay does about the lease and about failures, and never a
+// body. The default is silence.
+func WithLogger(logger logrus.FieldLogger) Option {
+	return Option{"WithLogger", func(c *config) error {
+		if c.logger = logger; logger == nil {
+			return errNil
+		}
+		return nil
+	}}
+}
+
+// WithHooks adds hooks. Repeated options add up, and are called in order.
+func WithHooks(hooks Hooks) Option {
+	return Option{"WithHooks", func(c *config) error {
+		c.hooks = append(c.hooks, hooks)
+		return nil
+	}}
+}
+
+type config struct {
+	table        string
+	validator    *producer.Producer
+	pollInterval time.Duration
+	logger       logrus.FieldLogger
+	hooks        []Hooks
+}
+
+func newConfig(options []Option) (c *config, err error) {
+	c = &config{
+		table:        "liftoff_outbox",
+		pollInterval: 500 * time.Millisecond,
+		logger:       &logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel},
+	}
+	for _, o := range options {
+		if o.apply == nil {
+			continue
+		}
+		if err := o.apply(c); err != nil {
+			return nil, fmt.Errorf("%s: %w", o.name, err)
+		}
+	}
+	if c.validator == nil {
+		c.validator, err = defaultValidator()
+	}
+	return c, err
+}
+
+// defaultValidator returns a closed producer that never had an address.
+func defaultValidator() (*producer.Producer, error) {
+	p, err := producer.New(producer.WithoutNetpoll(), producer.WithResolver(func(context.Context) ([]string, error) {
+		return nil, errors.ErrUnsupported
+	}))
+	if err != nil {
+		return nil, err
+	}
+	return p, p.Close(context.Background())
+}
