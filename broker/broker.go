@@ -44,6 +44,7 @@ type Server struct {
 	halves    alarmTable[int64] // next checks, by the half message's position
 	checks    checkTable
 	timers    alarmTable[protocol.RecallHandle]
+	recalled  recallTable
 	levels    alarmTable[int64] // ends of delay levels, by position
 	ids       protocol.IDSource
 

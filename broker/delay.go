@@ -14,8 +14,7 @@ import (
 )
 
 const (
-	maxTimerDelay  = 3 * 24 * time.Hour
-	timerPrecision = 1000 // milliseconds, of the time that a message is filed under
+	maxTimerDelay = 3 * 24 * time.Hour
 )
 
 // delayOf returns the nearest of the 18 delay levels, and its delay.
@@ -71,16 +70,19 @@ func (s *Server) deliverAtLevel(d *draft, level int) (*store.Batch, error) {
 }
 
 func (s *Server) deliverAt(d *draft, dueMillis int64) (*store.Batch, error) {
-	d.properties[protocol.PropTimerOut] = strconv.FormatInt((dueMillis-1)/timerPrecision*timerPrecision, 10)
+	d.properties[protocol.PropTimerOut] = strconv.FormatInt(protocol.RoundDueAt(dueMillis), 10)
 	b, err := s.park(d, store.Queue{Topic: protocol.TimerTopic})
 	if err != nil {
 		return nil, err
 	}
-	position := b.Entries[0].Position
-	s.timers.set(s.recallHandleOf(d), holdOf(d, position, time.UnixMilli(dueMillis)), func(time.Time) time.Time {
+	position, handle := b.Entries[0].Position, s.recallHandleOf(d)
+	s.timers.set(handle, holdOf(d, position, time.UnixMilli(dueMillis)), func(time.Time) time.Time {
 		s.release(position)
 		return time.Time{}
 	})
+	if s.recalled.has(handle) {
+		s.stopTimers(handle)
+	}
 	return b, nil
 }
 

@@ -1,6 +1,9 @@
 package broker_test
 
 import (
+	"strconv"
+	"time"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -38,4 +41,16 @@ var _ = It("A compaction topic acknowledges a batch, and drops its messages with
 	mixed.Body = protocol.AppendEntry(mixed.Body, 0, []byte("kept"), protocol.AppendKeys(nil, []string{"k"}))
 	Expect(c.ask(mixed)).To(beOK())
 	Expect(bodies(b)()).To(ConsistOf("kept"))
+})
+
+var _ = It("A recall by the time that was sent withdraws a copy that arrives after it", inTime, func(ctx SpecContext) {
+	b := start()
+	c, due := dial(ctx, b.Addr()), time.Now().Add(time.Hour).UnixMilli()
+	handle := protocol.RecallHandle{Topic: topic, Broker: b.Name(), DueAt: due, MessageID: "late"}
+	Expect(c.ask(&remoting.Frame{Code: protocol.RecallMessage, Fields: protocol.RecallRequest{Topic: topic, Handle: handle.String()}.Fields()})).To(beOK())
+	for _, id := range []string{"late", "other"} {
+		Expect(c.ask(send(id, "UNIQ_KEY", id, "TIMER_DELIVER_MS", strconv.FormatInt(due, 10)))).To(beOK())
+	}
+	b.Advance(2 * time.Hour)
+	Expect(bodies(b)()).To(ConsistOf("other"))
 })

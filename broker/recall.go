@@ -5,12 +5,46 @@ package broker
 import (
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/liftoff/liftoff/internal/host"
 	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/internal/remoting"
 )
+
+// How many of the latest recalls are remembered, and the longest handle among them.
+const (
+	maxRecalled     = 10_000
+	maxRecalledSize = 512
+)
+
+// recallTable remembers recalls, since a copy may still be on its way, and a real
+// broker withdraws that one too.
+type recallTable struct {
+	mu     sync.Mutex // guards what follows
+	known  map[protocol.RecallHandle]bool
+	oldest []protocol.RecallHandle // first
+}
+
+func (t *recallTable) add(handle protocol.RecallHandle) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.known == nil {
+		t.known = make(map[protocol.RecallHandle]bool)
+	}
+	if len(t.oldest) == maxRecalled {
+		delete(t.known, t.oldest[0])
+		t.oldest = t.oldest[1:]
+	}
+	t.known[handle], t.oldest = true, append(t.oldest, handle)
+}
+
+func (t *recallTable) has(handle protocol.RecallHandle) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.known[handle]
+}
 
 func (s *Server) recall(r *host.Request) error {
 	if s.config.version == Version4 {
@@ -45,12 +79,20 @@ func (s *Server) withdraw(header protocol.RecallRequest) (response protocol.Reca
 	case handle.Broker != s.config.name:
 		return response, errRecall("the handle is for another broker")
 	case left <= 0 || left >= maxTimerDelay:
-		return response, errRecall("the message is not waiting any more")
+		return response, errRecall("timestamp invalid: the message is not waiting any more")
 	}
+	handle.DueAt = protocol.RoundDueAt(handle.DueAt) + 1
+	if len(header.Handle) <= maxRecalledSize {
+		s.recalled.add(handle)
+	}
+	s.stopTimers(handle)
+	return protocol.RecallResponse{MessageID: handle.MessageID}, nil
+}
+
+func (s *Server) stopTimers(handle protocol.RecallHandle) {
 	for _, a := range s.timers.cancel(handle) {
 		s.store.Unpin(a.position)
 	}
-	return protocol.RecallResponse{MessageID: handle.MessageID}, nil
 }
 
 func errRecall(reason string) error {

@@ -82,7 +82,7 @@ func ParseRecallHandle(handle string) (RecallHandle, error) {
 	}
 	parts := strings.SplitN(string(text), " ", 5)
 	if len(parts) != 5 || parts[0] != "v1" {
-		return RecallHandle{}, fmt.Errorf("%w recall handle: it is not of version 1", ErrMalformed)
+		return RecallHandle{}, fmt.Errorf("%w recall handle: its version is not known", ErrMalformed)
 	}
 	dueAt, err := strconv.ParseInt(parts[3], 10, 64)
 	if err != nil {

@@ -205,6 +205,9 @@ func (r Refusal) Unsupported() bool { return r.means(unsupported) }
 // A broker checks that only in a single send.
 func (r Refusal) NeedsKeys() bool { return r.means(needsKeys) }
 
+// TooLate reports whether a recall was refused because its message is due.
+func (r Refusal) TooLate() bool { return r.Code == IllegalOperation && r.says("timestamp invalid") }
+
 // BlamesBatch reports whether smaller batches of the same messages might pass.
 func (r Refusal) BlamesBatch() bool { return r.means(blamesBatch) }
 

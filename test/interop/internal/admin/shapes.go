@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+
+	"github.com/liftoff/liftoff/test/interop/internal/wire"
 )
 
 // The requests that only some shapes of cluster serve.
@@ -47,7 +49,7 @@ func (n Node) HandOver(ctx context.Context, term int64, successor string) error 
 func (n Node) ask(ctx context.Context, code int, request dledgerMessage) (answer dledgerMessage, _ error) {
 	request.Group, request.Node = n.Group, n.ID
 	body, _ := json.Marshal(request) // Numbers and strings always encode.
-	response, err := Client{}.callWithBody(ctx, n.Addr, code, nil, body)
+	response, err := Client{}.exchange(ctx, n.Addr, &wire.Header{Code: code}, body)
 	if err != nil {
 		return answer, err
 	}
