@@ -1,18 +1,25 @@
 package remoting
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 )
 
 // call is a request that awaits its response. Whoever takes it out of
-// Conn.calls completes it, so done runs once and the permit returns once.
+// Conn.calls completes it, so it is answered once and the permit returns once.
 type call struct {
-	done  func(*Frame, error)
-	timer *time.Timer // nil when a context bounds the call
-	end   int64       // where its frame ends in the outgoing stream
+	answerer interface{ Answered(*Frame, error) }
+	timer    *time.Timer // nil when its sender keeps the time
+	end      int64       // where its frame ends in the outgoing stream
 }
+
+type answeredFunc func(*Frame, error)
+
+func (f answeredFunc) Answered(response *Frame, err error) { f(response, err) }
 
 // Call sends request and waits for its response until ctx ends. Like the other
 // calls, it sets the request's language, version, opaque and flag, and keeps no
@@ -56,7 +63,7 @@ func (c *Conn) CallAsync(ctx context.Context, request *Frame, timeout time.Durat
 	if err := c.queueRequest(request, 0); err != nil {
 		return notSent(err)
 	}
-	opaque, pending := request.Opaque, &call{done: done, end: c.out.accepted}
+	opaque, pending := request.Opaque, call{answerer: answeredFunc(done), end: c.out.accepted}
 	if timeout > 0 {
 		pending.timer = time.AfterFunc(timeout, func() { c.complete(opaque, nil, ErrTimeout) })
 	}
@@ -75,39 +82,49 @@ func (c *Conn) Oneway(ctx context.Context, request *Frame, written func(error)) 
 	if err := c.queueRequest(request, FlagOneway); err != nil {
 		return notSent(err)
 	}
-	c.out.oneway = append(c.out.oneway, oneway{written: written, end: c.out.accepted})
+	c.out.marks = append(c.out.marks, mark{witness: writtenFunc(written), end: c.out.accepted, oneway: true})
+	c.out.oneways++
 	return nil
 }
 
 func (c *Conn) admitsCall() bool   { return len(c.calls) < c.config.MaxCalls && !c.out.full() }
-func (c *Conn) admitsOneway() bool { return len(c.out.oneway) < c.config.MaxOneway && !c.out.full() }
+func (c *Conn) admitsOneway() bool { return c.out.oneways < c.config.MaxOneway && !c.out.full() }
 
 func (c *Conn) queueRequest(request *Frame, flag int32) error {
+	c.number(request, flag)
+	return c.queue(request)
+}
+
+// number completes the header of a request, under c.mu.
+func (c *Conn) number(request *Frame, flag int32) {
 	c.opaque++
-	for c.calls[c.opaque] != nil { // the counter has come round to a call still pending
+	for c.calls[c.opaque].answerer != nil { // the counter has come round to a call still pending
 		c.opaque++
 	}
-	request.Opaque, request.Flag = c.opaque, flag
-	return c.queue(request)
+	request.Language, request.Version, request.Opaque, request.Flag = c.config.Language, c.config.Version, c.opaque, flag
 }
 
 // complete ends a call. A late or unknown response finds none and is dropped.
 func (c *Conn) complete(opaque int32, response *Frame, err error) {
-	c.mu.Lock()
-	pending := c.calls[opaque]
-	delete(c.calls, opaque)
-	c.madeRoom()
-	c.mu.Unlock()
-	if pending != nil {
+	if pending, ok := c.take(opaque); ok {
 		pending.finish(response, err)
 	}
 }
 
-func (p *call) finish(response *Frame, err error) {
+func (c *Conn) take(opaque int32) (pending call, ok bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	pending, ok = c.calls[opaque]
+	delete(c.calls, opaque)
+	c.madeRoom()
+	return pending, ok
+}
+
+func (p call) finish(response *Frame, err error) {
 	if p.timer != nil {
 		p.timer.Stop()
 	}
-	p.done(response, err)
+	p.answerer.Answered(response, err)
 }
 
 // failPending runs after the writer has stopped, when it is known which frames
@@ -124,11 +141,12 @@ func (c *Conn) failPending() {
 		}
 		return context.Cause(c.ctx)
 	}
-	for _, pending := range calls {
-		pending.finish(nil, failure(pending.end))
+	for _, m := range out.marks {
+		m.witness.Written(failure(m.end))
 	}
-	for _, frame := range out.oneway {
-		frame.report(failure(frame.end))
+	// In the order sent, so that a sender that retries them keeps that order.
+	for _, pending := range slices.SortedFunc(maps.Values(calls), func(a, b call) int { return cmp.Compare(a.end, b.end) }) {
+		pending.finish(nil, failure(pending.end))
 	}
 }
 

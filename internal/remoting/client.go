@@ -89,6 +89,22 @@ func (c *Client) Conn(ctx context.Context, e Endpoint) (*Conn, error) {
 	if conn != nil {
 		return conn, nil
 	}
+	return d.await(ctx, e)
+}
+
+// Spare dials one more connection to e than its pool would have, or joins a dial
+// under way. The pool turns to it only when the older ones are retired or saturated.
+func (c *Client) Spare(ctx context.Context, e Endpoint) (*Conn, error) {
+	c.mu.Lock()
+	p := c.pool(e)
+	c.grow(p, 1)
+	d := p.dialing
+	c.mu.Unlock()
+	return d.await(ctx, e)
+}
+
+// await takes a nil dial for that of a closed client.
+func (d *dial) await(ctx context.Context, e Endpoint) (*Conn, error) {
 	if d == nil {
 		return nil, notSent(ErrClosed)
 	}
@@ -104,16 +120,19 @@ func (c *Client) Conn(ctx context.Context, e Endpoint) (*Conn, error) {
 func (c *Client) connOrDial(e Endpoint) (*Conn, *dial) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	p := c.pools[e]
-	if p == nil {
-		p = &pool{endpoint: e}
-		c.pools[e] = p
-	}
+	p := c.pool(e)
 	if conn := c.pick(p); conn != nil {
 		return conn, nil
 	}
 	c.grow(p, c.config.MinConns)
 	return nil, p.dialing
+}
+
+func (c *Client) pool(e Endpoint) *pool {
+	if c.pools[e] == nil {
+		c.pools[e] = &pool{endpoint: e}
+	}
+	return c.pools[e]
 }
 
 // Call makes a call on a connection to e; see [Conn.Call].

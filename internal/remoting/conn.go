@@ -52,7 +52,7 @@ type Conn struct {
 
 	mu       sync.Mutex // guards what follows
 	out      outbox
-	calls    map[int32]*call // a place here is the call's permit
+	calls    map[int32]call // a place here is the call's permit
 	opaque   int32
 	room     chan struct{} // closed when room appears; nil while nobody waits
 	retiring bool
@@ -69,7 +69,7 @@ func newConn(raw net.Conn, config Config) (*Conn, error) {
 		local:  raw.LocalAddr(),
 		remote: raw.RemoteAddr(),
 		out:    outbox{wake: make(chan struct{}, 1)},
-		calls:  make(map[int32]*call),
+		calls:  make(map[int32]call),
 	}
 	c.peerVersion.Store(-1)
 	var err error
@@ -80,17 +80,23 @@ func newConn(raw net.Conn, config Config) (*Conn, error) {
 	return c, nil
 }
 
-// run serves the connection until it ends, then fails what is left on it.
+// run serves the connection until it ends, then fails what is left on it. It does
+// so also if a dialer's own connection ends a goroutine with [runtime.Goexit].
 func (c *Conn) run() {
 	var writer sync.WaitGroup
-	writer.Go(func() { c.abort(c.writeLoop()) })
+	defer func() {
+		c.abort(nil)
+		writer.Wait()
+		c.mu.Lock() // the watchdog must not look at a released socket
+		c.socket.release()
+		c.mu.Unlock()
+		c.failPending()
+	}()
+	writer.Go(func() {
+		defer c.abort(nil)
+		c.abort(c.writeLoop())
+	})
 	c.abort(c.readLoop())
-	writer.Wait()
-
-	c.mu.Lock() // the watchdog must not look at a released socket
-	c.socket.release()
-	c.mu.Unlock()
-	c.failPending()
 }
 
 func (c *Conn) readLoop() error {
@@ -167,6 +173,9 @@ func (c *Conn) PeerVersion() (int, bool) {
 // grows, the connection is alive.
 func (c *Conn) Responses() uint64 { return c.responses.Load() }
 
+// Usable reports whether the connection has neither ended nor been retired.
+func (c *Conn) Usable() bool { return c.load().usable }
+
 // Saturated reports whether a new call or oneway request would have to wait.
 func (c *Conn) Saturated() bool { return c.load().saturated }
 
@@ -182,7 +191,7 @@ func (c *Conn) load() load {
 	return load{
 		usable:    !c.retiring && c.ctx.Err() == nil,
 		saturated: !c.admitsCall() || !c.admitsOneway(),
-		pending:   len(c.calls) + len(c.out.oneway),
+		pending:   len(c.calls) + c.out.oneways,
 	}
 }
 

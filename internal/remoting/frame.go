@@ -75,6 +75,15 @@ func (f *Frame) IsOneway() bool { return f.Flag&FlagOneway != 0 }
 // returns dst unchanged and [ErrTooLarge]. A code beyond 16 bits travels in a
 // JSON header, the only kind that holds it.
 func (f *Frame) Append(dst []byte) ([]byte, error) {
+	out, _, err := f.appendHead(dst)
+	if err != nil {
+		return dst, err
+	}
+	return f.appendBody(out), nil
+}
+
+// appendHead appends all that comes before the body.
+func (f *Frame) appendHead(dst []byte) (_ []byte, bodySize int, _ error) {
 	start := len(dst)
 	out := append(dst, make([]byte, 2*prefixSize)...)
 	encoding := JSON
@@ -84,20 +93,25 @@ func (f *Frame) Append(dst []byte) ([]byte, error) {
 		out = appendJSONHeader(out, f)
 	}
 	headerSize := len(out) - start - 2*prefixSize
-	size := prefixSize + headerSize + len(f.Body)
+	bodySize = len(f.Body)
 	for _, piece := range f.Pieces {
-		size += len(piece)
+		bodySize += len(piece)
 	}
+	size := prefixSize + headerSize + bodySize
 	if size > MaxFrameSize-prefixSize {
-		return dst, ErrTooLarge
+		return dst, 0, ErrTooLarge
 	}
 	binary.BigEndian.PutUint32(out[start:], uint32(size))
 	binary.BigEndian.PutUint32(out[start+prefixSize:], uint32(encoding)<<24|uint32(headerSize))
-	out = append(out, f.Body...)
+	return out, bodySize, nil
+}
+
+func (f *Frame) appendBody(dst []byte) []byte {
+	dst = append(dst, f.Body...)
 	for _, piece := range f.Pieces {
-		out = append(out, piece...)
+		dst = append(dst, piece...)
 	}
-	return out, nil
+	return dst
 }
 
 // Decode parses one whole frame, length prefix included. The frame's Body

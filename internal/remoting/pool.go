@@ -1,6 +1,7 @@
 package remoting
 
 import (
+	"errors"
 	"slices"
 	"time"
 )
@@ -73,16 +74,22 @@ func (c *Client) grow(p *pool, count int) {
 	}
 	p.dialing = &dial{done: make(chan struct{}), more: count - 1}
 	c.tasks.Go(func() {
-		conn, err := c.connect(p.endpoint)
-		if err == nil && c.config.OnConnect != nil {
-			c.config.OnConnect(conn)
-		}
-		c.dialed(p, conn, err)
-		if err == nil {
+		if conn := c.dialFor(p); conn != nil {
+			defer c.remove(p, conn)
 			conn.run()
-			c.remove(p, conn)
 		}
 	})
+}
+
+// dialFor tells those who wait for p's dial how it went, even if the user's dialer
+// ends the goroutine.
+func (c *Client) dialFor(p *pool) (conn *Conn) {
+	err := errors.New("the dialer did not return")
+	defer func() { c.dialed(p, conn, err) }()
+	if conn, err = c.connect(p.endpoint); err == nil && c.config.OnConnect != nil {
+		c.config.OnConnect(conn)
+	}
+	return conn
 }
 
 func (c *Client) dialed(p *pool, conn *Conn, err error) {

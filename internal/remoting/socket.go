@@ -26,7 +26,10 @@ type socket interface {
 	// readFrame returns what follows the next length prefix, in new memory.
 	readFrame() ([]byte, error)
 	// write returns, on failure, the most bytes that can have left.
-	write(data []byte) (int, error)
+	write(parts [][]byte) (int, error)
+	// tryWrite returns how much of data it could write without waiting. It is
+	// called only while write is not, and leaves failures for write to find.
+	tryWrite(data []byte) int
 	// unread is the input held in memory that back-pressure does not bound.
 	unread() int
 	// abort wakes the reader and the writer with an error.
@@ -50,10 +53,12 @@ type standardSocket struct {
 	conn   net.Conn
 	reader *bufio.Reader
 	prefix [prefixSize]byte
+	parts  net.Buffers
+	direct *directWriter // nil unless conn is plain TCP
 }
 
 func newStandardSocket(conn net.Conn) *standardSocket {
-	return &standardSocket{conn: conn, reader: bufio.NewReader(conn)}
+	return &standardSocket{conn: conn, reader: bufio.NewReader(conn), direct: newDirectWriter(conn)}
 }
 
 func (s *standardSocket) readFrame() ([]byte, error) {
@@ -75,12 +80,23 @@ func (s *standardSocket) readFrame() ([]byte, error) {
 	return data, nil
 }
 
-func (s *standardSocket) write(data []byte) (int, error) {
-	n, err := s.conn.Write(data)
+func (s *standardSocket) write(parts [][]byte) (int, error) {
+	size := sizeOf(parts)
+	s.parts = parts
+	n, err := s.parts.WriteTo(s.conn)
 	if err != nil && runtime.GOOS == "windows" {
-		n = len(data) // there, an interrupted write does not count what has left
+		return size, err // there, an interrupted write does not count what has left
 	}
-	return n, err
+	return int(n), err
+}
+
+func (s *standardSocket) tryWrite(data []byte) int { return s.direct.write(data) }
+
+func sizeOf(parts [][]byte) (size int) {
+	for _, part := range parts {
+		size += len(part)
+	}
+	return size
 }
 
 func (s *standardSocket) unread() int { return 0 }
@@ -91,5 +107,9 @@ func (s *standardSocket) abort() {
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn() // closing the TLS layer would wait on a full socket
 	}
-	_ = conn.Close()
+	if _, plain := conn.(*net.TCPConn); plain {
+		_ = conn.Close()
+		return
+	}
+	go conn.Close() // A dialer's own connection may be slow to, and our caller may hold a lock.
 }

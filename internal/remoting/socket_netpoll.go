@@ -62,15 +62,24 @@ func (s *netpollSocket) readFrame() ([]byte, error) {
 	return data, reader.Release()
 }
 
-func (s *netpollSocket) write(data []byte) (int, error) {
+func (s *netpollSocket) write(parts [][]byte) (int, error) {
 	if !s.conn.IsActive() { // Flush would fail too, but leave the data in doubt
 		return 0, io.EOF
 	}
 	writer := s.conn.Writer()
-	if _, err := writer.WriteBinary(data); err != nil {
-		return 0, standardError(err)
+	for _, part := range parts {
+		if _, err := writer.WriteBinary(part); err != nil {
+			return 0, standardError(err)
+		}
 	}
-	return len(data), standardError(writer.Flush())
+	return sizeOf(parts), standardError(writer.Flush())
+}
+
+func (s *netpollSocket) tryWrite(data []byte) int {
+	if !s.conn.IsActive() { // The kernel would take the data, and leave it in doubt.
+		return 0
+	}
+	return writeOnce(s.fd, data)
 }
 
 func (s *netpollSocket) unread() int { return s.conn.Reader().Len() }

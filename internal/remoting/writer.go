@@ -18,50 +18,20 @@ const (
 	keptBuffer = 2 * writeRoom
 	// writeChunk is the most that one write is given. A stall is judged by it,
 	// and netpoll does not say how much of a failed write has left.
-	writeChunk = 256 << 10
+	writeChunk = 320 << 10
 	// writeStall is how long one write may take before the peer counts as gone.
 	writeStall = time.Minute
 )
 
 var errStalled = errors.New("the peer has stopped reading")
 
-// outbox holds the frames that wait for a connection's writer.
-type outbox struct {
-	buffer   []byte
-	frames   int      // in buffer
-	oneway   []oneway // not yet written, in stream order
-	accepted int64    // bytes ever queued
-	written  int64    // bytes that have left, or may have
-	wake     chan struct{}
-}
-
-func (o *outbox) full() bool { return len(o.buffer) >= writeRoom }
-
-type oneway struct {
-	written func(error)
-	end     int64 // where its frame ends in the outgoing stream
-}
-
-func (o oneway) report(err error) {
-	if o.written != nil {
-		o.written(err)
-	}
-}
-
 // queue appends f for the writer, under c.mu.
 func (c *Conn) queue(f *Frame) error {
 	f.Language, f.Version = c.config.Language, c.config.Version
-	buffer, err := f.Append(c.out.buffer)
-	if err != nil {
+	if err := c.out.add(f, false); err != nil {
 		return err
 	}
-	c.out.accepted += int64(len(buffer) - len(c.out.buffer))
-	c.out.buffer = buffer
-	c.out.frames++
-	select {
-	case c.out.wake <- struct{}{}:
-	default:
-	}
+	c.out.wakeWriter()
 	return nil
 }
 
@@ -69,7 +39,7 @@ func (c *Conn) queue(f *Frame) error {
 func (c *Conn) respond(f *Frame) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.out.buffer) > maxQueued {
+	if c.out.size > maxQueued {
 		c.abort(errStalled)
 	}
 	if c.ctx.Err() != nil {
@@ -84,8 +54,8 @@ func (c *Conn) writeLoop() error {
 	stall := time.AfterFunc(writeStall, func() { c.abort(errStalled) })
 	defer stall.Stop()
 	var (
-		data   []byte
-		frames int
+		taken        backlog
+		parts, chunk [][]byte
 	)
 	for {
 		stall.Stop()
@@ -94,53 +64,69 @@ func (c *Conn) writeLoop() error {
 		case <-c.ctx.Done():
 			return nil
 		}
-		if frames > 1 {
-			runtime.Gosched() // under load, more frames are about to be queued
+		if taken.frames > 1 && len(taken.lent) == 0 {
+			runtime.Gosched() // Under load, more small frames are about to be queued.
 		}
-		if data, frames = c.takeQueued(data); frames == 0 {
-			continue
-		}
-		for chunk := range slices.Chunk(data, writeChunk) {
+		taken = c.takeQueued(backlog{buffer: taken.buffer[:0], lent: taken.lent[:0]})
+		parts = taken.appendParts(parts[:0])
+		for rest := parts; len(rest) > 0; {
 			if c.ctx.Err() != nil {
 				return context.Cause(c.ctx)
 			}
 			stall.Reset(writeStall)
+			chunk, rest = nextChunk(chunk[:0], rest)
 			if err := c.wrote(c.socket.write(chunk)); err != nil {
 				return err
 			}
+			clear(chunk)
 		}
-		if cap(data) > keptBuffer {
-			data = nil
+		clear(parts)
+		clear(taken.lent)
+		if cap(taken.buffer) > keptBuffer {
+			taken.buffer = nil
 		}
 	}
 }
 
-// takeQueued swaps the queued frames for a spare buffer.
-func (c *Conn) takeQueued(spare []byte) (data []byte, frames int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	data, frames = c.out.buffer, c.out.frames
-	c.out.buffer, c.out.frames = spare[:0], 0
-	c.madeRoom()
-	return data, frames
+// nextChunk moves up to writeChunk bytes from the front of parts to chunk.
+func nextChunk(chunk, parts [][]byte) (_, rest [][]byte) {
+	for room := writeChunk; len(parts) > 0; parts = parts[1:] {
+		if len(parts[0]) > room {
+			chunk, parts[0] = append(chunk, parts[0][:room]), parts[0][room:]
+			break
+		}
+		chunk, room = append(chunk, parts[0]), room-len(parts[0])
+	}
+	return chunk, parts
 }
 
-// wrote records a write, reports the oneway frames in it, and returns err.
+// takeQueued swaps the queued frames for an empty backlog.
+func (c *Conn) takeQueued(spare backlog) (taken backlog) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	taken, c.out.backlog = c.out.backlog, spare
+	c.madeRoom()
+	return taken
+}
+
+// wrote records a write, reports the frames that it completed, and returns err.
 func (c *Conn) wrote(n int, err error) error {
 	c.mu.Lock()
 	c.out.written += int64(n)
 	count := 0
-	for err == nil && count < len(c.out.oneway) && c.out.oneway[count].end <= c.out.written {
-		count++
+	for ; err == nil && count < len(c.out.marks) && c.out.marks[count].end <= c.out.written; count++ {
+		if c.out.marks[count].oneway {
+			c.out.oneways--
+		}
 	}
-	gone := c.out.oneway[:count]
-	c.out.oneway = c.out.oneway[count:]
+	var few [8]mark
+	passed := append(few[:0], c.out.marks[:count]...)
+	c.out.marks = slices.Delete(c.out.marks, 0, count)
 	c.madeRoom()
 	c.mu.Unlock()
 
-	for _, frame := range gone {
-		frame.report(nil)
+	for _, m := range passed {
+		m.witness.Written(nil)
 	}
-	clear(gone)
 	return err
 }
