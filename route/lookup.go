@@ -86,7 +86,11 @@ func (n *nameServers) ask(ctx context.Context, addrs []string, name, topic strin
 		addr := waiting[0]
 		waiting = waiting[1:]
 		next, patience = time.After(min(n.config.Timeout/4, maxHeadStart)), time.After(n.config.Timeout/4)
-		askers.Go(func() { answers <- n.askOne(ctx, addr, name, topic) })
+		askers.Go(func() {
+			a := answer{addr: addr, err: errors.New("the look-up ended its goroutine")}
+			defer func() { answers <- a }() // Fetch runs the user's code, which may call runtime.Goexit.
+			a = n.askOne(ctx, addr, name, topic)
+		})
 	}
 	for askNext(); len(failures) < len(addrs); {
 		select {
