@@ -1,0 +1,167 @@
+package consumer_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/liftoff/liftoff/broker"
+	"github.com/liftoff/liftoff/connect"
+	"github.com/liftoff/liftoff/consumer"
+	"github.com/liftoff/liftoff/embedded"
+	"github.com/liftoff/liftoff/internal/protocol"
+)
+
+var errBroken = errors.New("broken")
+
+func TestAFailedMessage(t *testing.T) {
+	onBothVersions(t, "comes again after the broker's delays, and is then dead-lettered", func(r *rig) {
+		r.sendTo("broker-a", 0, 1)
+		m := r.start(returning(errBroken), consumer.WithRetries(2))
+		r.Expect(r.saved()).To(Equal([]int64{1, 0}))
+		time.Sleep(30 * time.Second)
+		r.Expect(m.attempts()).To(Equal([]int{1, 2}))
+		time.Sleep(time.Minute)
+		r.Expect(m.attempts()).To(Equal([]int{1, 2, 3}))
+		r.Expect(m.got()).To(HaveEach(And(HaveField("Topic", "orders"), HaveField("ID", m.got()[0].ID))))
+		r.Expect(r.cluster.MessageCount(deadLetters)).To(Equal(1))
+		r.Expect(m.Stats()).To(And(HaveField("Handled", int64(0)), HaveField("Failed", int64(3)), HaveField("DeadLettered", int64(1))))
+	})
+	spec(t, "has 16 retries by default", func(r *rig) {
+		r.sendTo("broker-a", 0, 1)
+		m := r.start(returning(errBroken))
+		for range 20 {
+			r.cluster.Advance(2 * time.Hour)
+			time.Sleep(soon)
+		}
+		r.Expect(m.got()).To(HaveLen(17))
+		r.Expect(r.cluster.MessageCount(deadLetters)).To(Equal(1))
+	})
+	spec(t, "comes after no less than the delay that was asked for", func(r *rig) {
+		r.sendTo("broker-a", 0, 1)
+		r.start(returning(fmt.Errorf("wrapped: %w", consumer.RetryAfter(61*time.Second, errBroken))))
+		r.Expect(r.cluster.DelayedMessages(retries)).To(HaveExactElements(HaveField("DueAt", BeTemporally("~", time.Now().Add(2*time.Minute), soon))))
+	})
+	spec(t, "is dead-lettered at once if asked, where another group can read it", func(r *rig) {
+		r.sendTo("broker-a", 0, 1)
+		r.start(returning(consumer.DeadLetter(nil)))
+		c, err := consumer.New(r.configOn(r.network.NewMachine()), "repair", consumer.WithTopic(deadLetters), consumer.WithStart(consumer.Earliest))
+		r.Expect(err).NotTo(HaveOccurred())
+		repair := &member{Consumer: c}
+		r.run(repair, succeed)
+		time.Sleep(soon)
+		r.Expect(repair.got()).To(HaveExactElements(And(HaveField("Topic", "orders"), HaveField("Queue.Topic", deadLetters))))
+	})
+	spec(t, "is tried here while it cannot be sent back, at no cost in retries or workers", func(r *rig) {
+		r.sendTo("broker-a", 0, 1)
+		m := r.newMember(consumer.WithRetries(1), consumer.WithConcurrency(1))
+		m.Pause()
+		r.run(m, only("0", returning(errBroken)))
+		time.Sleep(soon)
+		r.brokerA().Kill()
+		m.Resume()
+		time.Sleep(time.Minute)
+		r.Expect(len(m.got())).To(BeNumerically(">", 5))
+		r.Expect(r.saved()[0]).To(BeZero())
+
+		r.Expect(r.brokerA().Restart()).To(Succeed())
+		r.brokerA().Freeze()
+		time.Sleep(recovery)
+		sent := r.sendTo("broker-b", 0, 1)
+		time.Sleep(time.Millisecond)
+		r.Expect(m.bodies()).To(ContainElements(sent))
+		r.brokerA().Thaw()
+		time.Sleep(recovery)
+		r.Expect(r.saved()[0]).To(BeEquivalentTo(1))
+		r.Expect(r.cluster.DelayedMessages(retries)).To(HaveLen(1))
+		r.Expect(r.cluster.MessageCount(deadLetters)).To(BeZero())
+	}, embedded.WithBrokers(2))
+	spec(t, "includes one whose handler ends its goroutine", func(r *rig) {
+		sent := r.sendTo("broker-a", 0, 3)
+		m := r.start(only("0", func(context.Context, *consumer.Message) error {
+			runtime.Goexit()
+			return nil
+		}), consumer.WithConcurrency(1), consumer.WithRetries(0))
+		r.Expect(m.bodies()).To(Equal(sent))
+		r.Expect(r.cluster.MessageCount(deadLetters)).To(Equal(1))
+	})
+	for name, option := range map[string]consumer.Option{"at once": {}, "in order": consumer.WithOrder()} {
+		spec(t, "includes, alone of its batch, one that cannot be decompressed, "+name, func(r *rig) {
+			r.sendTo("broker-a", 0, 2)
+			r.sendRaw(protocol.Zstd.SysFlag(), []byte("garbage"))
+			r.sendTo("broker-a", 0, 2)
+			batches := r.startBatches(10, nil, option, consumer.WithRetries(1))
+			time.Sleep(time.Minute)
+			r.Expect(batches.bodies()).To(Equal([]string{"0", "1", "2", "3"}))
+			r.Expect(r.cluster.Messages(deadLetters)).To(HaveExactElements(HaveField("Body", []byte("garbage"))))
+		})
+	}
+}
+
+func TestAConsumerRecovers(t *testing.T) {
+	inject := func(f broker.Fault) func(*rig, *member) func() {
+		return func(r *rig, _ *member) func() {
+			r.brokerA().Inject(f.On(broker.Pulls))
+			return r.brokerA().ClearFaults
+		}
+	}
+	faults := map[string]func(*rig, *member) (end func()){
+		"lost answers":     inject(broker.LoseReply()),
+		"lost connections": inject(broker.LoseConnection()),
+		"a busy broker":    inject(broker.Answer(broker.SystemBusy)),
+		"a closed topic":   inject(broker.Answer(broker.NoPermission)),
+		"go-away":          inject(broker.Answer(broker.GoAway)),
+		"a broker that moves": func(r *rig, _ *member) func() {
+			r.brokerA().Kill()
+			return func() { r.Expect(r.brokerA().RestartAt("127.0.0.1:0")).To(Succeed()) }
+		},
+		"a freeze": func(r *rig, _ *member) func() {
+			r.brokerA().Freeze()
+			return r.brokerA().Thaw
+		},
+		"a partition": func(r *rig, m *member) func() {
+			m.machine.Link(r.brokerA().Addr()).Partition()
+			return m.machine.Link(r.brokerA().Addr()).Heal
+		},
+		"a connection that falls silent": func(r *rig, m *member) func() { return m.machine.Link(r.brokerA().Addr()).Silence },
+	}
+	for name, begin := range faults {
+		spec(t, "within five seconds from "+name, func(r *rig) {
+			m := r.start(succeed)
+			end := begin(r, m)
+			time.Sleep(40 * time.Second)
+			end()
+			sent := r.sendToAll(1)
+			time.Sleep(recovery)
+			r.Expect(m.bodies()).To(ConsistOf(sent))
+			r.Expect(r.saved()).To(Equal([]int64{1, 1}))
+		})
+	}
+	spec(t, "on a broker that takes six seconds for everything", func(r *rig) {
+		sent := r.sendToAll(100)
+		r.brokerA().Inject(broker.Latency(6 * time.Second).On(broker.AllRequests))
+		m := r.start(succeed, consumer.WithOrder())
+		time.Sleep(2 * time.Minute)
+		r.Expect(m.bodies()).To(ConsistOf(sent))
+		r.Expect(r.saved()).To(Equal([]int64{100, 100}))
+	})
+	spec(t, "from a credentials provider that ends its goroutine", func(r *rig) {
+		sent, began := r.sendToAll(1), time.Now()
+		r.shared.CredentialsProvider = func() (connect.Credentials, error) {
+			if since := time.Since(began); since > soon/2 && since < time.Minute {
+				runtime.Goexit()
+			}
+			return connect.Credentials{AccessKey: "a", SecretKey: "s"}, nil
+		}
+		m := r.start(succeed)
+		time.Sleep(time.Minute)
+		sent = append(sent, r.sendToAll(1)...)
+		time.Sleep(recovery)
+		r.Expect(m.bodies()).To(ConsistOf(sent))
+	})
+}

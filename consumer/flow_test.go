@@ -1,0 +1,143 @@
+package consumer_test
+
+import (
+	"context"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/liftoff/liftoff/broker"
+	"github.com/liftoff/liftoff/connect"
+	"github.com/liftoff/liftoff/consumer"
+	"github.com/liftoff/liftoff/embedded"
+	"github.com/liftoff/liftoff/producer"
+	"github.com/liftoff/liftoff/route"
+)
+
+// startBatches starts a member that tells each batch to inspect, if that is not nil.
+func (r *rig) startBatches(size int, inspect func([]*consumer.Message) error, options ...consumer.Option) *member {
+	m := r.newMember(options...)
+	r.launch(m, func(ctx context.Context) error {
+		return m.RunBatches(ctx, size, func(_ context.Context, batch []*consumer.Message) error {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			if m.messages = append(m.messages, batch...); inspect == nil {
+				return nil
+			}
+			return inspect(batch)
+		})
+	})
+	time.Sleep(soon)
+	return m
+}
+
+func TestTheFlow(t *testing.T) {
+	spec(t, "comes in batches of one queue, which fail as one", func(r *rig) {
+		r.sendToAll(25)
+		var sizes []int
+		m := r.startBatches(10, func(batch []*consumer.Message) error {
+			sizes = append(sizes, len(batch))
+			if batch[0].Queue == batch[len(batch)-1].Queue && batch[0].Offset == 20 {
+				return errBroken
+			}
+			return nil
+		})
+		r.Expect(m.stop()).To(Succeed())
+		r.Expect(sizes).To(ConsistOf(10, 10, 5, 10, 10, 5))
+		r.Expect(r.cluster.DelayedMessages(retries)).To(HaveLen(10))
+	})
+	spec(t, "runs as many handlers as it may, and no more", func(r *rig) {
+		r.sendToAll(20)
+		r.Expect(r.start(block, consumer.WithConcurrency(7)).got()).To(HaveLen(7))
+	})
+	spec(t, "pauses, with a lag that stays true, and resumes", func(r *rig) {
+		m := r.start(succeed, consumer.WithBuffer(8, 1<<20))
+		m.Pause()
+		sent := r.sendTo("broker-a", 1, 20)
+		time.Sleep(soon)
+		sent = append(sent, r.sendTo("broker-a", 1, 20)...)
+		time.Sleep(recovery)
+		r.Expect(m.got()).To(BeEmpty())
+		lag := func(n int64) OmegaMatcher {
+			return ContainElement(And(HaveField("Queue", route.Queue{Topic: "orders", Broker: "broker-a", ID: 1}), HaveField("Lag", n)))
+		}
+		r.Expect(m.Stats().Queues).To(lag(40))
+		m.Resume()
+		time.Sleep(soon)
+		r.Expect(m.bodies()).To(ConsistOf(sent))
+		r.Expect(m.Stats()).To(And(HaveField("Queues", lag(0)), HaveField("Handled", int64(40)), HaveField("BufferedBytes", 0)))
+	})
+	spec(t, "keeps to its buffer when all idle queues get large messages at once", func(r *rig) {
+		const limit = 256 << 10
+		m := r.start(taking(time.Second), consumer.WithBuffer(1000, limit))
+		random := rand.NewChaCha8([32]byte{})
+		for i := range 80 {
+			body := make([]byte, 10_000+i%7*9_000)
+			if i == 50 {
+				body = make([]byte, 2*limit)
+			}
+			_, _ = random.Read(body)
+			r.send(producer.Message{Body: body, Queue: &route.Queue{Broker: "broker-a", ID: i % 40}})
+		}
+		for range 80 {
+			held := 0
+			for _, message := range m.got()[m.Stats().Handled:] {
+				held += min(len(message.Body), limit)
+			}
+			r.Expect(max(held, m.Stats().BufferedBytes)).To(BeNumerically("<=", limit))
+			time.Sleep(time.Second - time.Microsecond)
+		}
+		r.Expect(m.got()).To(HaveLen(80))
+	}, embedded.WithTopic("orders", 40))
+	spec(t, "of a queue goes on while another is stuck with a backlog", func(r *rig) {
+		m := r.start(only("0", block), consumer.WithOrder(), consumer.WithBuffer(20, 1<<20))
+		r.sendTo("broker-a", 0, 100)
+		time.Sleep(soon)
+		sent := r.sendTo("broker-a", 1, 100)
+		time.Sleep(soon)
+		r.Expect(m.bodies()).To(Equal(append([]string{"0"}, sent...)))
+	})
+	spec(t, "costs a broker little while there is nothing to read", func(r *rig) {
+		r.start(succeed)
+		before := r.brokerA().RequestCount(broker.AllRequests)
+		time.Sleep(time.Minute)
+		r.Expect(r.brokerA().RequestCount(broker.AllRequests) - before).To(BeNumerically("<", 150))
+	})
+	spec(t, "passes through hooks, whose context reaches the handler", func(r *rig) {
+		type key struct{}
+		r.sendTo("broker-a", 0, 1)
+		events := make(chan consumer.AfterHandleEvent, 1)
+		r.start(func(ctx context.Context, _ *consumer.Message) error {
+			time.Sleep(time.Millisecond)
+			return ctx.Value(key{}).(error)
+		}, consumer.WithHooks(consumer.Hooks{
+			BeforeHandle: func(e *consumer.BeforeHandleEvent) { e.Context = context.WithValue(e.Context, key{}, errBroken) },
+		}), consumer.WithHooks(consumer.Hooks{AfterHandle: func(e consumer.AfterHandleEvent) { events <- e }}), consumer.WithRetries(0))
+		r.Expect(events).To(Receive(And(
+			HaveField("Err", errBroken), HaveField("Duration", time.Millisecond), HaveField("Group", group), HaveField("Messages", HaveLen(1)))))
+	})
+}
+
+func TestNewNamesWhatIsWrong(t *testing.T) {
+	config, orders := connect.Config{NameServers: []string{"127.0.0.1:9876"}, Namespace: "shop"}, consumer.WithTopic("orders")
+	for want, option := range map[string]consumer.Option{
+		"WithTopic: topic is empty":                consumer.WithTopic(""),
+		"WithTopic: a topic takes at most one":     consumer.WithTopic("t", consumer.Tags("a"), consumer.Tags("b")),
+		"WithTopic: invalid filter: it is empty":   consumer.WithTopic("t", consumer.Tags(" || ")),
+		"WithTopic: with the namespace, the topic": consumer.WithTopic(strings.Repeat("t", 127)),
+		"WithConcurrency: 0 is not from 1":         consumer.WithConcurrency(0),
+		"WithRetries: -1 is not from 0":            consumer.WithRetries(-1),
+		"WithBuffer: 1 messages and 0 bytes":       consumer.WithBuffer(1, 0),
+		"WithStopTimeout: 10ns":                    consumer.WithStopTimeout(10),
+	} {
+		NewWithT(t).Expect(consumer.New(config, group, orders, option)).Error().To(MatchError(ContainSubstring(want)))
+	}
+	g := NewWithT(t)
+	g.Expect(consumer.New(config, group)).Error().To(MatchError(ContainSubstring("give WithTopic")))
+	g.Expect(consumer.New(config, "bill ing", orders)).Error().To(MatchError(ContainSubstring("group")))
+	g.Expect(consumer.New(config, strings.Repeat("g", 120), orders)).Error().To(MatchError(ContainSubstring("too long for its retry topic")))
+	g.Expect(consumer.New(connect.Config{}, group, orders)).Error().To(MatchError(ContainSubstring("NameServers")))
+}

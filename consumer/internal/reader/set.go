@@ -1,0 +1,152 @@
+// Package reader reads the queues that a member is given. A reader takes its queue,
+// pulls while there is room, has the messages handled, sends back those that fail,
+// saves its offset, and in the end lets the queue go.
+package reader
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/liftoff/liftoff/consumer/internal/buffer"
+	"github.com/liftoff/liftoff/consumer/internal/dispatch"
+	"github.com/liftoff/liftoff/consumer/internal/remote"
+	"github.com/liftoff/liftoff/consumer/internal/wait"
+	"github.com/liftoff/liftoff/internal/cluster"
+	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/route"
+)
+
+// handoverPause gives the member that had a queue the time to save its offset. No
+// lock says when it has, unless the group reads in order.
+const handoverPause = 300 * time.Millisecond
+
+// Offsets keeps how far each queue has been read.
+type Offsets interface {
+	Load(ctx context.Context, q route.Queue) (int64, error)
+	Save(ctx context.Context, q route.Queue, offset int64) error
+}
+
+// Config is what all of a member's readers share.
+type Config struct {
+	Brokers *remote.Brokers
+	Offsets Offsets
+	Pool    *dispatch.Pool
+	Buffer  *buffer.Buffer
+	Log     *cluster.Log
+	Counts  *Counts
+
+	// Filters holds the subscription to each topic.
+	Filters            map[string]protocol.Subscription
+	Ordered, Broadcast bool
+	Retries            int
+	// StopTimeout is how long handlers may go on once their queue is to be let go.
+	StopTimeout time.Duration
+	// Handle runs the user's handler for items whose Plain is set.
+	Handle func(ctx context.Context, q route.Queue, items []*dispatch.Item) error
+}
+
+// Counts are of messages.
+type Counts struct {
+	Handled, Failed, DeadLettered atomic.Int64
+}
+
+// Set is the readers of a member. It is safe for concurrent use.
+type Set struct {
+	config  Config
+	running sync.WaitGroup
+	queues  atomic.Int64 // how many are assigned
+
+	mu sync.Mutex // guards readers, and the assigned of each
+	// readers holds the latest of each queue, until it has let the queue go.
+	readers map[route.Queue]*reader
+}
+
+// NewSet returns a set that reads nothing yet.
+func NewSet(config Config) *Set { return &Set{config: config, readers: make(map[route.Queue]*reader)} }
+
+// Assign reads queues, and no others, until ctx ends. It never waits. If shared,
+// other members may still be reading them.
+func (s *Set) Assign(ctx context.Context, queues []route.Queue, shared bool) {
+	s.config.Buffer.Divide(len(queues))
+	s.queues.Store(int64(len(queues)))
+	var pause time.Duration
+	if shared && !s.config.Ordered {
+		pause = handoverPause
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	wanted := make(map[route.Queue]bool, len(queues))
+	for _, q := range queues {
+		wanted[q] = true
+		if former := s.readers[q]; former == nil || !former.assigned {
+			s.readers[q] = s.start(ctx, q, former, pause)
+		}
+	}
+	for q, r := range s.readers {
+		if !wanted[q] {
+			r.assigned = false
+			r.stop()
+		}
+	}
+}
+
+// start runs a reader after a pause, and once the queue's former one has ended.
+func (s *Set) start(ctx context.Context, q route.Queue, former *reader, pause time.Duration) *reader {
+	ctx, stop := context.WithCancel(ctx)
+	r := newReader(s, q, stop)
+	s.running.Go(func() {
+		defer close(r.ended)
+		if former != nil {
+			<-former.ended
+		}
+		if wait.Sleep(ctx, pause) == nil {
+			r.run(ctx)
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.readers[q] == r {
+			delete(s.readers, q)
+		}
+	})
+	return r
+}
+
+// Wait returns when every queue has been let go, after the context of Assign has ended.
+func (s *Set) Wait() { s.running.Wait() }
+
+// Reset moves a queue to an offset, if it is one of this member's. It never waits.
+func (s *Set) Reset(q route.Queue, offset int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if r := s.readers[q]; r != nil {
+		select {
+		case <-r.resets:
+		default:
+		}
+		r.resets <- offset
+	}
+}
+
+// Status describes a queue that is being read.
+type Status struct {
+	Queue       route.Queue
+	Offset, End int64
+	Held        buffer.Size
+}
+
+// Statuses returns one for each queue that is being read, in no order.
+func (s *Set) Statuses() []Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	statuses := make([]Status, 0, len(s.readers))
+	for q, r := range s.readers {
+		if pending := r.pending.Load(); pending != nil {
+			offset := pending.Offset()
+			statuses = append(statuses, Status{q, offset, max(r.end.Load(), offset), pending.Held()})
+		}
+	}
+	return statuses
+}

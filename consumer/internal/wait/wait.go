@@ -1,0 +1,85 @@
+// Package wait holds the ways in which a consumer's background work waits.
+package wait
+
+import (
+	"context"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/liftoff/liftoff/internal/cluster"
+)
+
+// The pauses between tries. The longest leaves time for a dial within the five
+// seconds in which a queue must flow again.
+const (
+	firstPause   = 50 * time.Millisecond
+	longestPause = time.Second
+)
+
+// Sleep waits for d, and returns ctx's error if that ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+// Linger returns a child of parent that ends d after trigger does.
+func Linger(parent, trigger context.Context, d time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(parent)
+	unwatch := context.AfterFunc(trigger, func() {
+		_ = Sleep(ctx, d)
+		cancel()
+	})
+	return ctx, func() {
+		unwatch()
+		cancel()
+	}
+}
+
+// Backoff returns first, doubled for each failure after the first, up to limit.
+func Backoff(failures int, first, limit time.Duration) time.Duration {
+	return min(first<<min(failures-1, 20), limit)
+}
+
+// Task is work that is tried again when it fails. It logs where a run of failures
+// begins and ends, and is for one goroutine.
+type Task struct {
+	Name   string // such as "pulling"
+	Log    *cluster.Log
+	Fields logrus.Fields
+
+	failures int
+}
+
+// Note records the outcome of a try, and returns how long to pause before the next.
+func (t *Task) Note(err error) time.Duration {
+	if err == nil {
+		if t.failures > 0 {
+			t.Log.Print(logrus.InfoLevel, t.Name+" works again", t.Fields, nil)
+		}
+		t.failures = 0
+		return 0
+	}
+	if t.failures++; t.failures == 1 {
+		t.Log.Print(logrus.WarnLevel, t.Name+" failed, and will be tried again", t.Fields, err)
+	}
+	return Backoff(t.failures, firstPause, longestPause)
+}
+
+// Do calls try until it succeeds, and returns its latest error if ctx ends first.
+func (t *Task) Do(ctx context.Context, try func() error) error {
+	for {
+		err := try()
+		if err != nil && ctx.Err() != nil {
+			return err
+		}
+		if pause := t.Note(err); err == nil || Sleep(ctx, pause) != nil {
+			return err
+		}
+	}
+}

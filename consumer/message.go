@@ -1,0 +1,102 @@
+package consumer
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/liftoff/liftoff/consumer/internal/dispatch"
+	"github.com/liftoff/liftoff/consumer/internal/remote"
+	"github.com/liftoff/liftoff/internal/cluster"
+	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/route"
+)
+
+// Message is what a handler gets. The handler may keep it, but must not change the
+// bytes of Body, which a retry can hand over again. Body shares its memory with the
+// messages that were pulled with it, so copy one that is kept for long.
+type Message struct {
+	// Topic is the one that the message was sent to, also when it is read from a
+	// retry or dead-letter topic.
+	Topic string
+	// Body is decompressed.
+	Body []byte
+	Tag  string
+	Keys []string
+	// Properties are the producer's, without RocketMQ's own. They are nil if there
+	// is none.
+	Properties map[string]string
+	// Flag is the producer's, untouched.
+	Flag int32
+	// ID identifies the message and all its copies. It is the producer's or, if
+	// that gave none, the broker's id of the first copy.
+	ID string
+
+	// Queue and Offset say where this copy is. That of a retry is in the topic
+	// "%RETRY%" + group.
+	Queue  route.Queue
+	Offset int64
+	// Attempt is 1 at first, and one more after each failure.
+	Attempt int
+	// BornAt is on the producer's clock, and StoredAt, of this copy, on the broker's.
+	BornAt, StoredAt time.Time
+
+	source     *source // nil in a message that no consumer made
+	properties string  // all of them, encoded
+}
+
+// Reply answers a message that a producer sent with Request, and waits until the
+// requester has the answer, ctx ends or 10 s have passed. It works until Run returns.
+// It fails with [ErrNotRequest] for any other message, and with a
+// [*connect.BrokerError] if the requester has gone.
+func (m *Message) Reply(ctx context.Context, body []byte) error {
+	err := ErrNotRequest
+	if m.source != nil {
+		err = m.source.brokers.Reply(ctx, m.Queue, m.properties, body)
+	}
+	if err != nil {
+		return fmt.Errorf("consumer: replying to %.64q: %w", m.ID, err)
+	}
+	return nil
+}
+
+// source is the run that messages come from.
+type source struct {
+	client  *cluster.Client
+	brokers *remote.Brokers
+}
+
+func (s *source) message(q route.Queue, item *dispatch.Item) *Message {
+	labels := protocol.ParseLabels(item.Properties)
+	m := &Message{
+		Topic:      q.Topic,
+		Body:       item.Plain,
+		Tag:        labels.Tag,
+		Keys:       labels.Keys,
+		Properties: labels.Properties,
+		Flag:       item.Flag,
+		ID:         labels.ID,
+		Queue:      q,
+		Offset:     item.QueueOffset,
+		Attempt:    item.ReconsumeTimes + item.Failures + 1,
+		BornAt:     time.UnixMilli(item.BornAt),
+		StoredAt:   time.UnixMilli(item.StoredAt),
+		source:     s,
+		properties: item.Properties,
+	}
+	if isRetryTopic(q.Topic) || strings.HasPrefix(q.Topic, protocol.DeadLetterPrefix) {
+		if topic := protocol.FindProperty(item.Properties, protocol.PropRetryTopic); topic != "" {
+			m.Topic = s.client.Plain(topic)
+		}
+		if m.ID == "" {
+			m.ID = protocol.FindProperty(item.Properties, protocol.PropOriginMessageID)
+		}
+	}
+	if m.ID == "" {
+		m.ID = item.OffsetID()
+	}
+	return m
+}
+
+func isRetryTopic(topic string) bool { return strings.HasPrefix(topic, protocol.RetryPrefix) }

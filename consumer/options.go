@@ -1,0 +1,121 @@
+package consumer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/liftoff/liftoff/internal/protocol"
+)
+
+// Option is a setting for [New], which fails, naming the option, if its value is
+// out of range. Of two that set the same thing, the later one counts. The zero
+// Option does nothing.
+type Option struct {
+	name  string
+	apply func(*settings) error
+}
+
+// WithTopic adds a topic to read, with at most one filter. To read a group's dead
+// letters, give "%DLQ%" + its name to a consumer in another group.
+func WithTopic(topic string, filter ...Filter) Option {
+	var f Filter
+	if len(filter) > 0 {
+		f = filter[0]
+	}
+	return Option{"WithTopic", func(s *settings) error {
+		if len(filter) > 1 {
+			return errors.New("a topic takes at most one filter")
+		}
+		s.topics[topic] = f
+		return cmp.Or(protocol.CheckTopic(topic), f.check())
+	}}
+}
+
+// WithStart sets where the group starts in a topic that it has never read: at
+// [Earliest], [At] a time or, by default, at [Latest]. A saved offset always wins,
+// and a queue that appears later is read from its first message.
+func WithStart(start Start) Option {
+	return Option{"WithStart", func(s *settings) error {
+		s.start = start
+		return nil
+	}}
+}
+
+// WithOrder handles the messages of each queue one after the other, and locks the
+// queue at its broker so that no other member does. A message that fails holds up
+// its queue: it is tried again after 100 ms, and then after twice as long each time,
+// up to 30 s.
+func WithOrder() Option {
+	return Option{"WithOrder", func(s *settings) error {
+		s.ordered = true
+		return nil
+	}}
+}
+
+// WithBroadcast has every member read every message. Offsets are kept in memory, so
+// each Run begins at [WithStart]. A message that fails is tried again in this
+// member, after the delays of [WithOrder].
+func WithBroadcast() Option {
+	return Option{"WithBroadcast", func(s *settings) error {
+		s.broadcast = true
+		return nil
+	}}
+}
+
+// WithConcurrency sets how many handlers run at once, over all queues. The default
+// is 32, and the most is 65,536.
+func WithConcurrency(n int) Option {
+	return Option{"WithConcurrency", func(s *settings) error { return set(&s.concurrency, n, 1, 1<<16) }}
+}
+
+// WithRetries sets how often a message comes again before it goes to the dead-letter
+// topic. The default is 16, which with a broker's delays takes almost five hours.
+func WithRetries(n int) Option {
+	return Option{"WithRetries", func(s *settings) error { return set(&s.retries, n, 0, math.MaxInt32) }}
+}
+
+// WithBuffer bounds the messages that have been pulled and are not done, over all
+// queues and counted as they travel. Each queue gets an equal share, so one that is
+// stuck holds up no other. A message that is larger than the buffer waits until it
+// is empty. The default is 65,535 messages and 64 MiB.
+func WithBuffer(messages, bytes int) Option {
+	return Option{"WithBuffer", func(s *settings) error {
+		if messages < 1 || bytes < 1 {
+			return fmt.Errorf("%d messages and %d bytes are not both at least 1", messages, bytes)
+		}
+		s.buffer.Messages, s.buffer.Bytes = messages, bytes
+		return nil
+	}}
+}
+
+// WithStopTimeout sets how long running handlers may go on when Run's context ends
+// or their queue goes to another member. Their contexts then end, and one second
+// later they are no longer waited for. The default is 10 s.
+func WithStopTimeout(d time.Duration) Option {
+	return Option{"WithStopTimeout", func(s *settings) error {
+		if d != 0 && d < time.Millisecond { // such as a number without its unit
+			return fmt.Errorf("%v is neither 0 nor at least 1ms", d)
+		}
+		s.stopTimeout = d
+		return nil
+	}}
+}
+
+// WithHooks adds funcs that watch the consumer. Several sets run in the order given.
+func WithHooks(hooks Hooks) Option {
+	return Option{"WithHooks", func(s *settings) error {
+		s.hooks = append(s.hooks, hooks)
+		return nil
+	}}
+}
+
+func set(setting *int, value, least, most int) error {
+	if value < least || value > most {
+		return fmt.Errorf("%d is not from %d to %d", value, least, most)
+	}
+	*setting = value
+	return nil
+}

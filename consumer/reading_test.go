@@ -1,0 +1,238 @@
+package consumer_test
+
+import (
+	"bytes"
+	"context"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/liftoff/liftoff/broker"
+	"github.com/liftoff/liftoff/connect"
+	"github.com/liftoff/liftoff/consumer"
+	"github.com/liftoff/liftoff/embedded"
+	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/internal/remoting"
+	"github.com/liftoff/liftoff/producer"
+	"github.com/liftoff/liftoff/route"
+)
+
+func TestAMessage(t *testing.T) {
+	onBothVersions(t, "arrives as it was sent, and at once", func(r *rig) {
+		m := r.start(succeed)
+		sent := r.send(producer.Message{Body: []byte("tea"), Tag: "paid", Keys: []string{"k", "l"}, Properties: map[string]string{"région": "eu"}, Flag: 7})
+		sentAt := time.Now()
+		time.Sleep(time.Millisecond)
+		r.Expect(m.got()).To(HaveExactElements(And(
+			HaveField("Topic", "orders"), HaveField("Body", []byte("tea")), HaveField("Tag", "paid"), HaveField("Keys", []string{"k", "l"}),
+			HaveField("Properties", map[string]string{"région": "eu"}), HaveField("Flag", int32(7)), HaveField("ID", sent.ID),
+			HaveField("Queue", sent.Queue), HaveField("Offset", sent.Offset), HaveField("Attempt", 1),
+			HaveField("BornAt", BeTemporally("==", sentAt)), HaveField("StoredAt", BeTemporally("==", sentAt)),
+		)))
+	})
+	spec(t, "is decompressed", func(r *rig) {
+		body := bytes.Repeat([]byte("tea "), 5000)
+		for _, codec := range []protocol.Codec{protocol.Zlib, protocol.LZ4, protocol.Zstd} {
+			r.sendRaw(codec.SysFlag(), protocol.NewCompressor(codec).Append(nil, body))
+		}
+		r.Expect(r.start(succeed).got()).To(And(HaveLen(3), HaveEach(HaveField("Body", body))))
+	})
+	spec(t, "keeps the broker's id over a retry if it has no other", func(r *rig) {
+		r.sendRaw(0, []byte("tea"))
+		m := r.start(returning(errBroken), consumer.WithRetries(1))
+		time.Sleep(time.Minute)
+		r.Expect(m.got()).To(And(HaveLen(2), HaveEach(HaveField("ID", r.cluster.Messages("orders")[0].OffsetID))))
+	}, embedded.WithBrokerOptions(broker.WithVersion(broker.Version4)))
+	spec(t, "has plain names in a namespace, also when retried", func(r *rig) {
+		r.shared.Namespace = "shop"
+		r.send(producer.Message{Body: []byte("tea")})
+		m := r.start(returning(errBroken), consumer.WithRetries(1))
+		time.Sleep(time.Minute)
+		r.Expect(m.got()).To(HaveExactElements(HaveField("Queue.Topic", "orders"), And(HaveField("Topic", "orders"), HaveField("Queue.Topic", retries))))
+		r.Expect(r.cluster.MessageCount("%DLQ%shop%billing")).To(Equal(1))
+	})
+	onBothVersions(t, "can be answered if it is a request", func(r *rig) {
+		var refusal atomic.Value
+		r.start(func(ctx context.Context, m *consumer.Message) error {
+			if err := m.Reply(ctx, append([]byte("re: "), m.Body...)); err != nil {
+				refusal.Store(err)
+			}
+			return nil
+		})
+		reply, err := r.newProducer().Request(r.t.Context(), &producer.Message{Topic: "orders", Body: []byte("price?")})
+		r.Expect(reply, err).To(HaveField("Body", []byte("re: price?")))
+		r.sendTo("broker-a", 0, 1)
+		time.Sleep(soon)
+		r.Expect(refusal.Load()).To(MatchError(consumer.ErrNotRequest))
+		r.Expect(new(consumer.Message).Reply(r.t.Context(), nil)).To(MatchError(consumer.ErrNotRequest))
+	}, embedded.WithBrokers(2))
+}
+
+func (r *rig) sendRaw(sysFlag int32, body []byte) {
+	header := protocol.SendRequest{Group: "raw", Topic: "orders", SysFlag: sysFlag, BornAt: 1}
+	r.ask(&remoting.Frame{Code: protocol.SendMessageV2, Fields: header.Fields(), Body: body})
+}
+
+func TestASubscription(t *testing.T) {
+	filtered := func(filter consumer.Filter, want ...string) func(*rig) {
+		return func(r *rig) {
+			for i, tag := range []string{"paid", "shipped", "lost", ""} {
+				r.send(producer.Message{Body: []byte("is " + tag), Tag: tag, Properties: map[string]string{"n": "1234"[i : i+1]}})
+			}
+			m := r.start(succeed, consumer.WithTopic("orders", filter))
+			r.Expect(m.bodies()).To(ConsistOf(want))
+			r.Expect(r.cluster.Offsets(group, "orders")).To(HaveEach(Satisfy(func(o broker.GroupOffset) bool { return o.Saved == o.End })))
+		}
+	}
+	spec(t, "takes tags", filtered(consumer.Tags("paid", "lost"), "is paid", "is lost"))
+	spec(t, "takes an official client's tag expression", filtered(consumer.Tags(" paid ||lost\r\n"), "is paid", "is lost"))
+	spec(t, "takes a star for all", filtered(consumer.Tags(" * "), "is paid", "is shipped", "is lost", "is "))
+	spec(t, "takes SQL", filtered(consumer.SQL("n > 2 OR TAGS = 'paid'"), "is paid", "is lost", "is "))
+
+	spec(t, "waits for a topic that does not exist, beside one that does", func(r *rig) {
+		m := r.start(succeed, consumer.WithTopic("refunds"), consumer.WithStart(consumer.Latest))
+		time.Sleep(time.Minute)
+		r.send(producer.Message{Topic: "refunds", Body: []byte("refund")})
+		r.send(producer.Message{Body: []byte("order")})
+		time.Sleep(soon)
+		r.Expect(m.bodies()).To(ConsistOf("refund", "order"))
+		r.Expect(m.logged()).To(ContainElements("finding the topic failed, and will be tried again", "finding the topic works again"))
+	})
+
+	ends := func(cause error, options ...consumer.Option) func(*rig) {
+		return func(r *rig) {
+			m := r.start(succeed, options...)
+			time.Sleep(recovery)
+			r.Expect(m.ended).To(BeClosed())
+			r.Expect(m.err).To(MatchError(cause))
+		}
+	}
+	spec(t, "ends the run with SQL that is malformed", ends(consumer.ErrInvalidFilter, consumer.WithTopic("orders", consumer.SQL("n >"))))
+	spec(t, "ends the run with SQL that the broker does not apply", ends(consumer.ErrInvalidFilter, consumer.WithTopic("orders", consumer.SQL("n > 1"))),
+		embedded.WithBrokerOptions(broker.WithoutSQLFilters()))
+	guarded := embedded.WithBrokerOptions(broker.WithAccount(broker.Account{AccessKey: "app", SecretKey: "secret", Default: broker.Publish | broker.Subscribe}))
+	onBothVersions(t, "ends the run without credentials", ends(consumer.ErrUnauthorized), guarded)
+	onBothVersions(t, "needs only the right to subscribe", func(r *rig) {
+		r.shared.Credentials = connect.Credentials{AccessKey: "app", SecretKey: "secret"}
+		sent := r.sendToAll(1)
+		r.Expect(r.start(succeed).bodies()).To(ConsistOf(sent))
+	}, guarded)
+}
+
+func TestANewGroup(t *testing.T) {
+	latest := consumer.WithStart(consumer.Latest)
+	onBothVersions(t, "skips what came before its run, and nothing since", func(r *rig) {
+		r.sendToAll(3)
+		m := r.newMember(latest)
+		link := m.machine.Link(r.cluster.NameServers()[0])
+		link.Partition()
+		r.run(m, succeed)
+		time.Sleep(soon)
+		sent := r.sendToAll(2)
+		link.Heal()
+		time.Sleep(recovery)
+		r.Expect(m.bodies()).To(ConsistOf(sent))
+	})
+	onBothVersions(t, "skips the same whichever of its members is first", func(r *rig) {
+		r.sendToAll(3)
+		var members []*member
+		for i := range 4 {
+			m := r.newMember(latest)
+			for _, b := range r.cluster.Brokers() {
+				m.machine.Link(b.Addr()).SetLatency(time.Duration(10+i*i*7) * time.Millisecond)
+			}
+			r.run(m, succeed)
+			members = append(members, m)
+		}
+		time.Sleep(2 * recovery)
+		for _, m := range members {
+			r.Expect(m.queues()).To(HaveLen(1))
+			r.Expect(m.bodies()).To(BeEmpty())
+		}
+	}, embedded.WithBrokers(2))
+	onBothVersions(t, "starts at a time", func(r *rig) {
+		r.sendToAll(3)
+		time.Sleep(time.Second)
+		start := consumer.At(time.Now())
+		time.Sleep(time.Minute)
+		sent := r.sendToAll(3)
+		r.Expect(r.start(succeed, consumer.WithStart(start)).bodies()).To(ConsistOf(sent))
+	})
+	onBothVersions(t, "goes on from where it started, though it read nothing", func(r *rig) {
+		r.Expect(r.start(succeed, latest).stop()).To(Succeed())
+		sent := r.sendToAll(2)
+		time.Sleep(time.Minute)
+		r.Expect(r.start(succeed, latest).bodies()).To(ConsistOf(sent))
+	})
+	onBothVersions(t, "reads all of a queue that came while it was not running", func(r *rig) {
+		r.Expect(r.start(succeed, latest).stop()).To(Succeed())
+		r.Expect(r.cluster.AddBroker()).Error().NotTo(HaveOccurred())
+		sent := r.sendTo("broker-b", 0, 3)
+		time.Sleep(time.Minute)
+		m := r.start(succeed, latest)
+		time.Sleep(recovery)
+		r.Expect(m.bodies()).To(ConsistOf(sent))
+	})
+	spec(t, "starts on one broker while another is frozen", func(r *rig) {
+		r.sendToAll(1)
+		r.brokerA().Freeze()
+		m := r.start(succeed, latest)
+		sent := r.sendTo("broker-b", 0, 1)
+		time.Sleep(recovery)
+		r.Expect(m.bodies()).To(Equal(sent))
+		r.brokerA().Thaw()
+		time.Sleep(recovery)
+		r.Expect(m.bodies()).To(Equal(sent))
+	}, embedded.WithBrokers(2))
+}
+
+func TestAnOffset(t *testing.T) {
+	onBothVersions(t, "obeys an operator's reset, either way", func(r *rig) {
+		reset := func(at int64) {
+			r.ask(&remoting.Frame{Code: protocol.ResetOffsets, Fields: protocol.ResetRequest{Group: group, Topic: "orders", At: at, Force: true}.Fields()})
+			time.Sleep(recovery)
+		}
+		sent := r.sendTo("broker-a", 0, 1)
+		m := r.start(succeed)
+		reset(0)
+		r.Expect(m.bodies()).To(Equal(append(sent, sent...)))
+
+		m.Pause()
+		r.sendToAll(3)
+		time.Sleep(soon)
+		reset(protocol.ResetToEnd)
+		m.Resume()
+		time.Sleep(soon)
+		r.Expect(m.bodies()).To(HaveLen(2))
+		r.Expect(r.saved()).To(Equal([]int64{4, 3}))
+	})
+	spec(t, "past the end is corrected, and logged", func(r *rig) {
+		r.Expect(r.start(succeed).stop()).To(Succeed())
+		r.sendTo("broker-a", 0, 2)
+		r.ask(&remoting.Frame{Code: protocol.UpdateConsumerOffset, Fields: protocol.ConsumerOffsetRequest{Group: group, Topic: "orders", Offset: 99}.UpdateFields()})
+		m := r.start(succeed)
+		sent := r.sendTo("broker-a", 0, 1)
+		time.Sleep(soon)
+		r.Expect(m.bodies()).To(Equal(sent))
+		r.Expect(m.logged()).To(ContainElement(ContainSubstring("past the end")))
+	})
+	spec(t, "of messages that have expired is corrected, and logged", func(r *rig) {
+		for range 40 {
+			r.send(producer.Message{Body: make([]byte, 3000), Queue: &route.Queue{Broker: "broker-a"}})
+		}
+		m := r.start(succeed)
+		r.Expect(m.got()).To(HaveLen(r.cluster.MessageCount("orders")))
+		r.Expect(m.logged()).To(ContainElement(ContainSubstring("before the oldest")))
+		r.Expect(r.saved()).To(Equal([]int64{40, 0}))
+	}, embedded.WithBrokerOptions(broker.WithCapacity(64<<10), broker.WithDropOldest()))
+	spec(t, "stays at a slow message, which holds up no other", func(r *rig) {
+		sent := r.sendToAll(50)
+		m := r.start(only("3", taking(time.Minute)), consumer.WithBuffer(40, 1<<20))
+		r.Expect(m.bodies()).To(ConsistOf(sent))
+		r.Expect(r.saved()).To(Equal([]int64{3, 50}))
+		time.Sleep(time.Minute)
+		r.Expect(r.saved()).To(Equal([]int64{50, 50}))
+	})
+}
