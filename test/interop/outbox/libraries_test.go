@@ -60,7 +60,8 @@ var _ = DescribeTable("A message follows the fate of a transaction",
 		Expect(err).NotTo(HaveOccurred())
 		Expect(box.Migrate(ctx)).To(Succeed())
 		m, errUndo := &producer.Message{Topic: "orders", Tag: "paid", Body: []byte{0, 0xff}}, errors.New("undo")
-		Expect(add(ctx, box, m, errUndo)).Error().To(MatchError(errUndo))
+		_, err = add(ctx, box, m, errUndo)
+		Expect(err).To(MatchError(errUndo))
 		id, err := add(ctx, box, m, nil)
 		Expect(err).NotTo(HaveOccurred())
 
