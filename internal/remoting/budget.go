@@ -3,6 +3,7 @@ package remoting
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 )
@@ -21,46 +22,58 @@ const (
 var errHoarding = errors.New("the peer has stalled in a large frame while others wait")
 
 // budget bounds the memory that large frames take over all connections of a
-// server. Whoever fits goes first, so a frame does not wait behind larger ones.
-// Its zero value is unused.
+// server. A frame that fits never waits behind larger ones. Its zero value is unused.
 type budget struct {
 	mu      sync.Mutex // guards what follows
 	used    int
-	waiting int
-	freed   chan struct{} // closed when used falls; nil while nobody waits
+	waiting []*lease // oldest first; none of them fits
+	// newestNext alternates, so that nobody waits for ever, and a newcomer does not
+	// wait for a crowd of stalled peers to be cut.
+	newestNext bool
 }
 
 // lease is a connection's part of a budget.
 type lease struct {
-	budget *budget
-	conn   *Conn
-	size   int
-	stall  *time.Timer // nil unless it is the peer's move; guarded by budget.mu
+	budget  *budget
+	conn    *Conn
+	size    int
+	granted chan struct{}
+	stall   *time.Timer // nil unless it is the peer's move; guarded by budget.mu
 }
 
 // take waits for a lease, and fails only if the connection ends.
 func (b *budget) take(c *Conn, size int) (*lease, error) {
+	l := &lease{budget: b, conn: c, size: size, granted: make(chan struct{})}
 	b.mu.Lock()
-	defer b.mu.Unlock()
-	for b.used+size > budgetSize && c.ctx.Err() == nil {
-		if b.freed == nil {
-			b.freed = make(chan struct{})
-		}
-		freed := b.freed
-		b.waiting++
-		b.mu.Unlock()
-		select {
-		case <-freed:
-		case <-c.ctx.Done():
-		}
-		b.mu.Lock()
-		b.waiting--
-	}
-	if c.ctx.Err() != nil {
+	b.waiting = append(b.waiting, l)
+	b.grant()
+	b.mu.Unlock()
+	select {
+	case <-l.granted:
+		return l, nil
+	case <-c.ctx.Done():
+		l.release()
 		return nil, context.Cause(c.ctx)
 	}
-	b.used += size
-	return &lease{budget: b, conn: c, size: size}, nil
+}
+
+// grant hands out what is free, under b.mu.
+func (b *budget) grant() {
+	for {
+		chosen := -1
+		for i, l := range b.waiting {
+			if b.used+l.size <= budgetSize && (chosen < 0 || b.newestNext) {
+				chosen = i
+			}
+		}
+		if chosen < 0 {
+			return
+		}
+		l := b.waiting[chosen]
+		b.waiting = slices.Delete(b.waiting, chosen, chosen+1)
+		b.used, b.newestNext = b.used+l.size, !b.newestNext
+		close(l.granted)
+	}
 }
 
 // awaitPeer runs step, which waits for the peer and returns if the connection
@@ -82,7 +95,7 @@ func (l *lease) awaitPeer(step func() error) error {
 
 func (l *lease) cutIfInTheWay() {
 	l.budget.mu.Lock()
-	inTheWay := l.stall != nil && l.budget.waiting > 0
+	inTheWay := l.stall != nil && len(l.budget.waiting) > 0
 	if l.stall != nil && !inTheWay {
 		l.stall.Reset(leaseStall)
 	}
@@ -92,7 +105,7 @@ func (l *lease) cutIfInTheWay() {
 	}
 }
 
-// release gives the lease back. It does nothing to a nil one.
+// release gives the lease back, or withdraws the wish for it. It does nothing to a nil one.
 func (l *lease) release() {
 	if l == nil {
 		return
@@ -100,9 +113,10 @@ func (l *lease) release() {
 	b := l.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.used -= l.size
-	if b.freed != nil {
-		close(b.freed)
-		b.freed = nil
+	if i := slices.Index(b.waiting, l); i >= 0 {
+		b.waiting = slices.Delete(b.waiting, i, i+1)
+		return
 	}
+	b.used -= l.size
+	b.grant()
 }

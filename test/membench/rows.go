@@ -26,7 +26,7 @@ type row struct {
 func rows() []row {
 	full := func(name string, request []byte, cost int) row {
 		const memory = 256
-		return row{name, memory, memory*3/2 + 64, func(c *clients) { fill(c, request, 4*memory*mib/cost) }}
+		return row{name, memory, memory*3/2 + 64, func(c *clients) { fill(c, request, 3*memory*mib/cost) }}
 	}
 	// These meet a broker that is full already.
 	abused := func(name string, load func(*clients, int)) row {
