@@ -66,27 +66,19 @@ func AnswerWith(code Code, remark string) Fault {
 
 // Latency handles the request at once and sends its answer d later, without
 // holding up other requests.
-func Latency(d time.Duration) Fault {
-	return newFault(func(_ *remoting.Request, fate *host.Fate) { fate.Latency += d })
-}
+func Latency(d time.Duration) Fault { return newFault(host.Fate{Latency: d}.Impose) }
 
 // LoseReply handles the request, so that a message is stored, and never answers.
-func LoseReply() Fault {
-	return newFault(func(_ *remoting.Request, fate *host.Fate) { fate.LoseReply = true })
-}
+func LoseReply() Fault { return newFault(host.Fate{LoseReply: true}.Impose) }
 
 // LoseConnection handles the request, so that a message is stored, and closes
 // its connection in place of answering.
-func LoseConnection() Fault {
-	return newFault(func(_ *remoting.Request, fate *host.Fate) { fate.LoseConnection = true })
-}
+func LoseConnection() Fault { return newFault(host.Fate{LoseConnection: true}.Impose) }
 
 // Reorder holds a request back until the next of its kind on the same
 // connection has been handled, or for 20 ms if none comes. So pipelined sends
 // are stored and answered out of order, as a real broker's may be.
-func Reorder() Fault {
-	return newFault(func(_ *remoting.Request, fate *host.Fate) { fate.Overtaken = true })
-}
+func Reorder() Fault { return newFault(host.Fate{Overtaken: true}.Impose) }
 
 // SizeLimit lowers [WithMaxMessageSize] to a number of bytes, at least 1.
 func SizeLimit(bytes int) Fault {

@@ -57,26 +57,18 @@ func HideTopic(topic string) Fault {
 
 // Latency handles the request at once and sends its answer d later, without
 // holding up other requests.
-func Latency(d time.Duration) Fault {
-	return newFault(func(_ *remoting.Request, fate *host.Fate) { fate.Latency += d })
-}
+func Latency(d time.Duration) Fault { return newFault(host.Fate{Latency: d}.Impose) }
 
 // LoseReply handles the request and never answers it.
-func LoseReply() Fault {
-	return newFault(func(_ *remoting.Request, fate *host.Fate) { fate.LoseReply = true })
-}
+func LoseReply() Fault { return newFault(host.Fate{LoseReply: true}.Impose) }
 
 // LoseConnection handles the request and closes its connection in place of
 // answering.
-func LoseConnection() Fault {
-	return newFault(func(_ *remoting.Request, fate *host.Fate) { fate.LoseConnection = true })
-}
+func LoseConnection() Fault { return newFault(host.Fate{LoseConnection: true}.Impose) }
 
 // Reorder holds a request back until the next of its kind on the same
 // connection has been answered, or for 20 ms if none comes.
-func Reorder() Fault {
-	return newFault(func(_ *remoting.Request, fate *host.Fate) { fate.Overtaken = true })
-}
+func Reorder() Fault { return newFault(host.Fate{Overtaken: true}.Impose) }
 
 func newFault(apply func(*remoting.Request, *host.Fate)) Fault {
 	return Fault{host.Fault{Kinds: host.Kind(Lookups), Apply: apply}}

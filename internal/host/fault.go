@@ -28,6 +28,15 @@ type Fate struct {
 	Overtaken bool
 }
 
+// Impose is a [Fault]'s Apply that adds what f does to the timing and the
+// delivery of an answer.
+func (f Fate) Impose(_ *remoting.Request, fate *Fate) {
+	fate.Latency += f.Latency
+	fate.LoseReply = fate.LoseReply || f.LoseReply
+	fate.LoseConnection = fate.LoseConnection || f.LoseConnection
+	fate.Overtaken = fate.Overtaken || f.Overtaken
+}
+
 // Fault changes the fate of some requests.
 type Fault struct {
 	Kinds Kind
