@@ -80,11 +80,6 @@ type GroupNames struct {
 // Encode returns n as JSON.
 func (n GroupNames) Encode() []byte { return encodeJSON(GroupNames{orEmpty(n.Groups)}) }
 
-// ParseGroupNames decodes [GroupNames].
-func ParseGroupNames(body []byte) (GroupNames, error) {
-	return parseJSON[GroupNames]("list of groups", body)
-}
-
 // GroupMembers is who is connected for a group, and what the heartbeats have said.
 type GroupMembers struct {
 	Members       []GroupMember           `json:"connectionSet"`

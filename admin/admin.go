@@ -1,0 +1,80 @@
+// Package admin operates a RocketMQ cluster of 4.9 or 5.x, or the bundled one: its
+// topics, its consumer groups and their dead letters, and its stored messages.
+//
+// It talks to nameservers and brokers, and not through a 5.x proxy. A method that
+// asks several brokers returns what the others gave when some fail, together with a
+// [*PartialError]. Topics and groups are named without the Config's namespace.
+package admin
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/liftoff/liftoff/admin/internal/session"
+	"github.com/liftoff/liftoff/connect"
+	"github.com/liftoff/liftoff/internal/cluster"
+	"github.com/liftoff/liftoff/internal/protocol"
+)
+
+// Client operates one cluster. It is safe for concurrent use, and remembers nothing
+// between calls but its connections.
+type Client struct {
+	session *session.Session
+}
+
+// Option changes a setting of [New]. The zero Option changes nothing.
+type Option struct {
+	apply func(*settings)
+}
+
+type settings struct {
+	timeout   time.Duration
+	readGroup string
+}
+
+// WithTimeout bounds the wait for each answer, so that a silent broker does not cost
+// a call the others' part. The default is 10 s, and the minimum 1 ms.
+func WithTimeout(d time.Duration) Option { return Option{func(s *settings) { s.timeout = d }} }
+
+// WithReadGroup names the consumer group with whose rights messages are read, for
+// brokers that check them. The group is never joined, and should be one that no
+// application uses. The default, or "", is RocketMQ's own TOOLS_CONSUMER.
+func WithReadGroup(name string) Option { return Option{func(s *settings) { s.readGroup = name }} }
+
+// New returns a client that has contacted nobody yet. It must be closed.
+func New(config connect.Config, options ...Option) (*Client, error) {
+	s := settings{timeout: 10 * time.Second}
+	for _, option := range options {
+		if option.apply != nil {
+			option.apply(&s)
+		}
+	}
+	if s.timeout < time.Millisecond {
+		return nil, fmt.Errorf("admin: WithTimeout: %v is below the minimum of 1ms", s.timeout)
+	}
+	readGroup := protocol.ToolsGroup
+	if s.readGroup != "" {
+		readGroup = protocol.WithNamespace(config.Namespace, s.readGroup)
+	}
+	if err := protocol.CheckGroup(readGroup); err != nil {
+		return nil, fmt.Errorf("admin: WithReadGroup: %w", err)
+	}
+	client, err := cluster.New(config, cluster.Options{LookupTimeout: s.timeout})
+	if err != nil {
+		return nil, fmt.Errorf("admin: %w", err)
+	}
+	return &Client{&session.Session{Client: client, Timeout: s.timeout, ReadGroup: readGroup}}, nil
+}
+
+// Close drops every connection, which fails the calls under way. It may be called
+// again, and its error is always nil.
+func (c *Client) Close() error {
+	c.session.Close()
+	return nil
+}
+
+// visible returns a topic or group without its namespace, or false if it is outside that.
+func (c *Client) visible(wireName string) (string, bool) {
+	name := c.session.Plain(wireName)
+	return name, c.session.OnWire(name) == wireName
+}

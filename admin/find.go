@@ -1,0 +1,95 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/liftoff/liftoff/admin/internal/session"
+	"github.com/liftoff/liftoff/connect"
+	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/route"
+)
+
+// FindByKey returns the messages of a topic that have a key, oldest first. It goes
+// through the brokers' indexes, which leave out what is not yet due. If one may have
+// more than it gives, the error is an [ErrTooMany]. Finding none is no error.
+func (c *Client) FindByKey(ctx context.Context, topic, key string) ([]*Message, error) {
+	return c.find(ctx, topic, func(broker route.Server) ([]protocol.Record, error) {
+		return c.query(ctx, broker, topic, key, func(l protocol.Labels) bool { return slices.Contains(l.Keys, key) })
+	})
+}
+
+// FindByID is like [Client.FindByKey], for the id that a producer gave a message. A
+// message that was sent twice is found twice. It also takes a broker's offset id.
+func (c *Client) FindByID(ctx context.Context, topic, id string) ([]*Message, error) {
+	return c.find(ctx, topic, func(broker route.Server) ([]protocol.Record, error) {
+		records, err := c.query(ctx, broker, topic, id, func(l protocol.Labels) bool { return l.ID == id })
+		if err != nil || len(records) > 0 {
+			return records, err
+		}
+		return c.findByOffsetID(ctx, broker, topic, id)
+	})
+}
+
+func (c *Client) find(ctx context.Context, topic string, search func(route.Server) ([]protocol.Record, error)) ([]*Message, error) {
+	brokers, err := c.session.Brokers(ctx, topic)
+	if err != nil {
+		return nil, err
+	}
+	found, err := gather(ctx, brokers, func(broker route.Server) (messages []*Message, err error) {
+		records, err := search(broker)
+		for _, r := range records {
+			messages = append(messages, c.message(broker.Broker, r))
+		}
+		return messages, err
+	})
+	slices.SortStableFunc(found, func(a, b *Message) int { return a.StoredAt.Compare(b.StoredAt) })
+	return found, err
+}
+
+// query returns the true matches among those of a broker's index of hashes.
+func (c *Client) query(ctx context.Context, broker route.Server, topic, key string, matches func(protocol.Labels) bool) ([]protocol.Record, error) {
+	header := protocol.QueryRequest{Topic: c.session.OnWire(topic), Key: key, MaxMessages: protocol.MaxQueryResults, Until: math.MaxInt64}
+	records, err := ask(ctx, c, broker, protocol.QueryMessage, header.Fields(), session.Records)
+	if session.Refused(err, protocol.QueryNotFound) {
+		return nil, nil
+	}
+	if len(records) >= protocol.MaxQueryResults {
+		err = ErrTooMany
+	}
+	// A message that has a key twice, or its id as a key, is indexed twice.
+	records = slices.CompactFunc(records, func(a, b protocol.Record) bool { return a.CommitLogOffset == b.CommitLogOffset })
+	return slices.DeleteFunc(records, func(r protocol.Record) bool {
+		return r.Topic != header.Topic || !matches(protocol.ParseLabels(r.Properties))
+	}), err
+}
+
+// findByOffsetID never dials the address in the id, which is anybody's input. It asks
+// a broker of the route that has the same port, since the route may give a host's name.
+func (c *Client) findByOffsetID(ctx context.Context, broker route.Server, topic, id string) ([]protocol.Record, error) {
+	host, _, err := protocol.ParseOffsetID(id)
+	if isOffsetID := err == nil && strings.HasSuffix(broker.Addr, ":"+strconv.Itoa(int(host.Port()))); !isOffsetID {
+		return nil, nil
+	}
+	records, err := c.view(ctx, broker, topic, id)
+	if errors.Is(err, protocol.ErrMalformed) || session.Refused(err, protocol.SystemError) && !errors.Is(err, connect.ErrUnauthorized) {
+		return nil, nil // No message starts there.
+	}
+	return slices.DeleteFunc(records, func(r protocol.Record) bool {
+		return r.Topic != c.session.OnWire(topic) || !strings.EqualFold(r.OffsetID(), id)
+	}), err
+}
+
+// view returns what a broker has at the place that an offset id names, in any topic.
+func (c *Client) view(ctx context.Context, broker route.Server, topic, offsetID string) ([]protocol.Record, error) {
+	_, offset, err := protocol.ParseOffsetID(offsetID)
+	if err != nil {
+		return nil, err
+	}
+	header := protocol.ViewRequest{Topic: c.session.OnWire(topic), CommitLogOffset: offset}
+	return ask(ctx, c, broker, protocol.ViewMessage, header.Fields(), session.Records)
+}

@@ -1,0 +1,134 @@
+// Package session is how the admin client asks a cluster: each request has its own
+// time-out, each route is fresh, and a queue is read without joining a group.
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/liftoff/liftoff/connect"
+	"github.com/liftoff/liftoff/internal/cluster"
+	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/internal/remoting"
+	"github.com/liftoff/liftoff/route"
+)
+
+// Session is a cluster's client with the admin's settings. It is safe for concurrent use.
+type Session struct {
+	*cluster.Client
+
+	// Timeout bounds the wait for each answer.
+	Timeout time.Duration
+	// ReadGroup is the consumer group that pulls name, as it is on the wire.
+	ReadGroup string
+}
+
+// Ask sends a request without a body. It returns what [Session.Send] does.
+func (s *Session) Ask(ctx context.Context, to route.Server, code int, header remoting.Fields) (*remoting.Frame, error) {
+	return s.Send(ctx, to, &remoting.Frame{Code: code, Fields: header})
+}
+
+// Send returns the answer to request, and an error too unless that is a success.
+func (s *Session) Send(ctx context.Context, to route.Server, request *remoting.Frame) (*remoting.Frame, error) {
+	return s.sendWithin(ctx, s.Timeout, to, request)
+}
+
+func (s *Session) sendWithin(ctx context.Context, timeout time.Duration, to route.Server, request *remoting.Frame) (*remoting.Frame, error) {
+	bounded, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	response, err := s.Call(bounded, remoting.Endpoint{Name: to.Broker, Addr: to.Addr}, request)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return nil, fmt.Errorf("no answer within %v", timeout)
+	}
+	return response, err
+}
+
+// Route returns a topic's masters and slaves, by broker and then by id.
+func (s *Session) Route(ctx context.Context, topic string) ([]route.Server, error) {
+	r, err := s.Routes.Lookup(ctx, topic)
+	switch {
+	case errors.Is(err, connect.ErrTopicNotFound):
+		return nil, fmt.Errorf("%w: %q", connect.ErrTopicNotFound, s.OnWire(topic))
+	case err != nil:
+		return nil, err
+	default:
+		return r.Servers, nil
+	}
+}
+
+// Brokers returns one server for each broker of a topic, by name: its master, or
+// else its first slave.
+func (s *Session) Brokers(ctx context.Context, topic string) ([]route.Server, error) {
+	servers, err := s.Route(ctx, topic)
+	return firstOfEach(servers), err
+}
+
+func firstOfEach(servers []route.Server) []route.Server {
+	return slices.CompactFunc(servers, func(a, b route.Server) bool { return a.Broker == b.Broker })
+}
+
+// AllBrokers is [Session.Brokers] for the whole cluster, and so without queues. It
+// asks every nameserver at once, and takes the first list that names a broker.
+func (s *Session) AllBrokers(ctx context.Context) ([]route.Server, error) {
+	addrs, err := s.NameServers(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", connect.ErrNoNameServer, err)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type answer struct {
+		brokers []route.Server
+		err     error
+	}
+	answers := make(chan answer, len(addrs))
+	for _, addr := range addrs {
+		go func() {
+			brokers, err := s.brokersAt(ctx, addr)
+			if err != nil {
+				err = fmt.Errorf("%s: %w", addr, err)
+			}
+			answers <- answer{brokers, err}
+		}()
+	}
+	failure, separator := connect.ErrNoNameServer, ": "
+	for range addrs {
+		a := <-answers
+		if a.err == nil {
+			return a.brokers, nil
+		}
+		failure, separator = fmt.Errorf("%w%s%w", failure, separator, a.err), "; "
+	}
+	return nil, failure
+}
+
+func (s *Session) brokersAt(ctx context.Context, nameServer string) ([]route.Server, error) {
+	response, err := s.Ask(ctx, route.Server{Addr: nameServer}, protocol.GetClusterInfo, nil)
+	if err != nil {
+		return nil, err
+	}
+	info, err := protocol.ParseClusterInfo(response.Body)
+	if err != nil {
+		return nil, err
+	}
+	var servers []route.Server
+	for _, name := range slices.Sorted(maps.Keys(info.Brokers)) {
+		b := info.Brokers[name]
+		for _, id := range slices.Sorted(maps.Keys(b.Addrs)) {
+			servers = append(servers, route.Server{Cluster: b.Cluster, Broker: name, ID: id, Addr: b.Addr(id)})
+		}
+	}
+	if len(servers) == 0 {
+		return nil, errors.New("it knows no broker")
+	}
+	return firstOfEach(servers), nil
+}
+
+// Refused reports whether err holds an answer with one of the codes.
+func Refused(err error, codes ...int) bool {
+	refusal, ok := cluster.RefusalOf(err)
+	return ok && slices.Contains(codes, refusal.Code)
+}

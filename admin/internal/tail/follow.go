@@ -1,0 +1,116 @@
+package tail
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/liftoff/liftoff/admin/internal/session"
+	"github.com/liftoff/liftoff/connect"
+	"github.com/liftoff/liftoff/internal/protocol"
+)
+
+const (
+	// routeInterval is how often a follower looks for new queues and addresses.
+	routeInterval = time.Second
+	// retryPause is how long it leaves a broker alone after a failure.
+	retryPause = 500 * time.Millisecond
+	// idlePause keeps a broker that answers at once with nothing from being flooded.
+	idlePause = 100 * time.Millisecond
+)
+
+// arrival is the messages of one pull.
+type arrival struct {
+	broker  string
+	records []protocol.Record
+}
+
+// Follow shows messages as they arrive, one at a time, until ctx ends, Show returns
+// an error or a broker refuses for good. It outlives outages, and reads a queue that
+// appears later from its start.
+func (t *Tail) Follow(ctx context.Context) error {
+	var followers sync.WaitGroup
+	defer followers.Wait()
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+
+	arrivals := make(chan arrival)
+	follow := func(cursors []*cursor, from int64) {
+		for _, c := range cursors {
+			followers.Go(func() { end(c.follow(ctx, from, arrivals)) })
+		}
+	}
+	for _, s := range t.sources {
+		follow(s.cursors, t.config.From)
+	}
+	followers.Go(func() {
+		for sleep(ctx, routeInterval); ctx.Err() == nil; sleep(ctx, routeInterval) {
+			if brokers, err := t.session.Brokers(ctx, t.config.Topic); err == nil { // else the last route stays
+				follow(t.adopt(brokers), 0)
+			}
+		}
+	})
+	for {
+		select {
+		case a := <-arrivals:
+			for _, record := range a.records {
+				if err := t.config.Show(a.broker, record); err != nil {
+					return err
+				}
+			}
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (c *cursor) follow(ctx context.Context, from int64, arrivals chan<- arrival) error {
+	for ctx.Err() == nil {
+		if len(c.pulled) > 0 {
+			select {
+			case arrivals <- arrival{c.source.name(), c.pulled}:
+				c.pulled = nil
+			case <-ctx.Done():
+			}
+		}
+		switch err := c.await(ctx, from); {
+		case ctx.Err() != nil:
+		case isLasting(err):
+			return c.source.failure(err)
+		case err != nil:
+			if !c.source.down.Swap(true) {
+				c.config.Warn(fmt.Sprintf("Still trying, but %v", c.source.failure(err)))
+			}
+			sleep(ctx, retryPause)
+		case len(c.pulled) > 0 && c.source.down.Swap(false):
+			c.config.Warn(fmt.Sprintf("Reading from %s again.", c.source.name()))
+		}
+	}
+	return ctx.Err()
+}
+
+// await makes one try for the queue's next messages.
+func (c *cursor) await(ctx context.Context, from int64) error {
+	if !c.placed {
+		return c.place(ctx, from)
+	}
+	before := c.next
+	err := c.pull(ctx, true)
+	if err == nil && c.next == before {
+		sleep(ctx, idlePause)
+	}
+	return err
+}
+
+func isLasting(err error) bool {
+	return errors.Is(err, connect.ErrUnauthorized) || session.Refused(err, protocol.SubscriptionGroupNotExist)
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,88 @@
+package admin_test
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/liftoff/liftoff/admin"
+	"github.com/liftoff/liftoff/broker"
+	"github.com/liftoff/liftoff/internal/protocol"
+)
+
+func (s *stage) tail(ctx context.Context, config admin.TailConfig) (bodies []string, err error) {
+	err = s.admin.Tail(ctx, "orders", config, func(m *admin.Message) error {
+		bodies = append(bodies, string(m.Body))
+		return nil
+	})
+	return bodies, err
+}
+
+var _ = onBothVersions("A message", func(version broker.Version) {
+	var s *stage
+	BeforeEach(func() { s = newStage(version) })
+
+	It("is found by a key on every broker, oldest first, and not by an id or a part of a key", inTime, func(ctx SpecContext) {
+		s.send(ctx, b, "placed", protocol.PropKeys, "eu A-17")
+		s.Advance(time.Second)
+		s.send(ctx, a, "paid", protocol.PropKeys, "A-17")
+		s.send(ctx, a, "other", protocol.PropKeys, "A-170", protocol.PropID, "A-17")
+		Expect(s.admin.FindByKey(ctx, "orders", "A-17")).To(HaveExactElements(haveBody("placed"), haveBody("paid")))
+		Expect(s.admin.FindByID(ctx, "orders", "A-17")).To(ConsistOf(haveBody("other")))
+		Expect(s.admin.FindByKey(ctx, "orders", "A-18")).To(BeEmpty())
+	})
+
+	It("is found by its offset id, on its own broker and in its own topic alone", inTime, func(ctx SpecContext) {
+		s.send(ctx, a, "at the same place")
+		id := s.send(ctx, b, "wanted")
+		Expect(s.admin.FindByID(ctx, "orders", strings.ToLower(id))).To(ConsistOf(haveBody("wanted")))
+		Expect(s.admin.FindByID(ctx, "orders", s.sendTo(ctx, a, "refunds", "elsewhere"))).To(BeEmpty())
+		Expect(s.admin.FindByID(ctx, "orders", id[:31]+"1")).To(BeEmpty())
+	})
+
+	It("may be one of more than the index gives, which the error says", inTime, func(ctx SpecContext) {
+		for range 70 {
+			s.send(ctx, a, "m", protocol.PropKeys, "hot")
+		}
+		found, err := s.admin.FindByKey(ctx, "orders", "hot")
+		Expect(err).To(And(missOnly(a), MatchError(admin.ErrTooMany)))
+		Expect(found).To(HaveLen(64))
+		Expect(found[63].Offset).To(BeEquivalentTo(69))
+	})
+
+	It("has the application's properties apart from RocketMQ's", inTime, func(ctx SpecContext) {
+		s.send(ctx, a, "m", protocol.PropID, "id", protocol.PropShardingKey, "A-17", "shop", "9", protocol.PropMultiDispatch, "%LMQ%x")
+		Expect(s.admin.FindByID(ctx, "orders", "id")).To(ConsistOf(And(
+			HaveField("ShardingKey", "A-17"), HaveField("Properties", Equal(map[string]string{"shop": "9"})),
+			HaveField("SystemProperties", And(HaveKey(protocol.PropMultiDispatch), Not(HaveKey("shop")), Not(HaveKey(protocol.PropID)))),
+		)))
+	})
+
+	DescribeTable("is read between two times, without reading the rest,", func(ctx SpecContext, refuseSearch bool, maxPulls int) {
+		for _, n := range []int{3000, 2, 3000} {
+			s.fill(ctx, a, n)
+			s.Advance(time.Hour)
+		}
+		if refuseSearch {
+			s.Broker(a).Inject(broker.Answer(broker.NoPermission).On(broker.AllRequests &^ broker.Pulls))
+		}
+		stored := s.Messages("orders")[3000].StoredAt
+		for _, slack := range []time.Duration{0, 59 * time.Minute} {
+			pulls := s.Broker(a).RequestCount(broker.Pulls)
+			Expect(s.tail(ctx, admin.TailConfig{From: admin.At(stored.Add(-slack)), Until: stored.Add(slack)})).To(HaveExactElements("3000", "3001"))
+			Expect(s.Broker(a).RequestCount(broker.Pulls) - pulls).To(BeNumerically("<=", maxPulls))
+		}
+	},
+		Entry("by the broker's search", inTime, false, 10),
+		Entry("also without the right to search", inTime, true, 30),
+	)
+})
+
+var _ = It("A message whose producer gave no id has the broker's", inTime, func(ctx SpecContext) {
+	s := newStage(broker.Version4)
+	id := s.send(ctx, a, "m")
+	Expect(s.admin.FindByID(ctx, "orders", id)).To(ConsistOf(HaveField("ID", id)))
+})

@@ -1,0 +1,96 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/liftoff/liftoff/admin/internal/tail"
+	"github.com/liftoff/liftoff/connect"
+	"github.com/liftoff/liftoff/internal/protocol"
+)
+
+// TailConfig says what [Client.Tail] reads. Its zero value is all that a topic holds.
+type TailConfig struct {
+	// From is found without reading what comes before it.
+	From Position
+	// Until, if set, leaves out what was stored after that millisecond.
+	Until time.Time
+	// Tags, if any, are the only ones wanted.
+	Tags []string
+	// Follow goes on with new messages, and waits for the topic if it does not exist.
+	// It outlasts outages and finds new queues, and cannot be combined with Until.
+	Follow bool
+
+	// OnProgress, if set, is told how much of what the topic held has been read,
+	// from 0 to 1. It runs on the caller's goroutine.
+	OnProgress func(share float64)
+	// OnNotice, if set, gets a sentence for people when following begins, and for each
+	// trouble that the tail outlives. It is called from any goroutine, one at a time.
+	OnNotice func(text string)
+}
+
+// Tail passes a topic's messages to show, on the caller's goroutine, until they end,
+// ctx ends or show returns an error, which it returns. Those that the topic held at
+// the start come merged by their time of storing, and later ones in each queue's order.
+//
+// It joins no group, moves no offset, and needs only the right to subscribe.
+func (c *Client) Tail(ctx context.Context, topic string, config TailConfig, show func(*Message) error) error {
+	before := Latest
+	if !config.Until.IsZero() {
+		before = At(config.Until.Add(time.Millisecond))
+	}
+	if config.Follow && before != Latest {
+		return errors.New("a tail cannot have both Follow and Until")
+	}
+	notice, progress := config.callbacks()
+	t := tail.New(c.session, tail.Config{
+		Topic: topic, Tags: config.Tags, From: int64(config.From), Before: int64(before), Warn: notice,
+		Show:     func(broker string, r protocol.Record) error { return show(c.message(broker, r)) },
+		Progress: func(done, total int64) { progress(float64(done) / float64(total)) },
+	})
+
+	err := t.Open(ctx)
+	if config.Follow && errors.Is(err, connect.ErrTopicNotFound) {
+		progress(1)
+		notice(fmt.Sprintf("Waiting for the topic %s to be created.", topic))
+		return t.Follow(ctx)
+	}
+	if err == nil {
+		err = t.Backlog(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	progress(1)
+	if config.Follow {
+		notice(fmt.Sprintf("Following %s.", topic))
+		return t.Follow(ctx)
+	}
+	var failures []Failure
+	for server, err := range t.Failures {
+		failures = append(failures, Failure{Server: server, Err: err})
+	}
+	if err := partial(failures); err != nil {
+		return fmt.Errorf("cannot read from %w", err)
+	}
+	return nil
+}
+
+// callbacks returns OnNotice and OnProgress in forms that are always safe to call.
+func (c TailConfig) callbacks() (notice func(string), progress func(float64)) {
+	var noticing sync.Mutex
+	notice = func(text string) {
+		noticing.Lock()
+		defer noticing.Unlock()
+		if c.OnNotice != nil {
+			c.OnNotice(text)
+		}
+	}
+	if c.OnProgress == nil {
+		return notice, func(float64) {}
+	}
+	return notice, c.OnProgress
+}

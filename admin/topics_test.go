@@ -1,0 +1,127 @@
+package admin_test
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/liftoff/liftoff/admin"
+	"github.com/liftoff/liftoff/broker"
+	"github.com/liftoff/liftoff/connect"
+	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/internal/remoting"
+)
+
+func (s *stage) userTopics(ctx context.Context) ([]admin.Topic, error) {
+	topics, err := s.admin.Topics(ctx)
+	return slices.DeleteFunc(topics, func(t admin.Topic) bool { return t.System }), err
+}
+
+var _ = onBothVersions("A topic", func(version broker.Version) {
+	var s *stage
+	BeforeEach(func() { s = newStage(version) })
+	normal := map[broker.Version]admin.TopicType{broker.Version5: admin.Normal}[version]
+
+	It("is created on every broker, listed, and never changed", inTime, func(ctx SpecContext) {
+		s.join(ctx)
+		Expect(s.admin.CreateTopic(ctx, "refunds", admin.TopicConfig{Queues: 3})).To(HaveExactElements(a, b))
+		Expect(s.admin.CreateTopic(ctx, "refunds", admin.TopicConfig{Queues: 1})).Error().To(MatchError(admin.ErrTopicExists))
+		Expect(s.userTopics(ctx)).To(Equal([]admin.Topic{
+			{Name: "orders", Type: normal, Brokers: []string{a, b}, Queues: 2},
+			{Name: "refunds", Type: normal, Brokers: []string{a, b}, Queues: 6},
+		}))
+	})
+
+	It("has a type only on 5.x", inTime, func(ctx SpecContext) {
+		_, err := s.admin.CreateTopic(ctx, "ledger", admin.TopicConfig{Type: admin.FIFO})
+		if version == broker.Version4 {
+			Expect(err).To(MatchError(connect.ErrUnsupported))
+			Expect(s.Topics()).To(ConsistOf("orders"))
+			return
+		}
+		Expect(s.admin.DescribeTopic(ctx, "ledger")).To(And(HaveLen(16), HaveEach(HaveField("Type", admin.FIFO))))
+	})
+
+	It("shows what each queue holds", inTime, func(ctx SpecContext) {
+		s.fill(ctx, b, 3)
+		Expect(s.admin.DescribeTopic(ctx, "orders")).To(Equal([]admin.QueueStatus{
+			{Queue: orders(a), Type: normal},
+			{Queue: orders(b), Type: normal, End: 3, LastStoredAt: time.UnixMilli(s.Messages("orders")[2].StoredAt.UnixMilli())},
+		}))
+	})
+
+	It("is created and deleted where brokers are up, and a second call finishes each", inTime, func(ctx SpecContext) {
+		s.Broker(a).Kill()
+		brokers, err := s.admin.CreateTopic(ctx, "refunds", admin.TopicConfig{})
+		Expect(err).To(missOnly(a))
+		Expect(brokers).To(ConsistOf(b))
+		brokers, err = s.admin.DeleteTopic(ctx, "orders")
+		Expect(err).To(missOnly(a))
+		Expect(brokers).To(ConsistOf(b))
+		topics, err := s.userTopics(ctx)
+		Expect(err).To(missOnly(a))
+		Expect(topics).To(ConsistOf(HaveField("Name", "refunds")))
+
+		Expect(s.Broker(a).Restart()).To(Succeed())
+		Expect(s.admin.CreateTopic(ctx, "refunds", admin.TopicConfig{})).To(ConsistOf(a))
+		Expect(s.admin.DeleteTopic(ctx, "orders")).To(ConsistOf(a))
+		Expect(s.Topics()).To(ConsistOf("refunds"))
+		Expect(s.admin.Route(ctx, "orders")).Error().To(MatchError(connect.ErrTopicNotFound))
+	})
+})
+
+var _ = Describe("The client", func() {
+	It("deletes none of RocketMQ's own topics", inTime, func(ctx SpecContext) {
+		Expect(newStage(broker.Version5).admin.DeleteTopic(ctx, "DefaultCluster")).Error().To(MatchError(ContainSubstring("RocketMQ's own")))
+	})
+
+	It("must be told the cluster of a new topic if there are several", inTime, func(ctx SpecContext) {
+		s := newStage(broker.Version5)
+		Expect(s.AddBroker(broker.WithCluster("archive"))).Error().NotTo(HaveOccurred())
+		Expect(s.admin.CreateTopic(ctx, "old", admin.TopicConfig{})).Error().To(MatchError(ContainSubstring("DefaultCluster, archive")))
+		Expect(s.admin.CreateTopic(ctx, "old", admin.TopicConfig{Cluster: "archive"})).To(ConsistOf("broker-c"))
+	})
+
+	It("reads from a slave whose master is gone, and changes nothing there", inTime, func(ctx SpecContext) {
+		s := newStage(broker.Version5)
+		s.send(ctx, a, "A-17")
+		s.Broker(a).Unregister()
+		identity := protocol.BrokerIdentity{Cluster: "DefaultCluster", Name: a, Addr: s.Broker(a).Addr()}
+		topics := protocol.Registration{Topics: map[string]protocol.TopicConfig{"orders": {ReadQueues: 1, Perm: protocol.PermRead}}}
+		for _, identity.ID = range []int64{protocol.MasterID, 1} { // Only a master brings topics.
+			request := &remoting.Frame{Code: protocol.RegisterBroker, Fields: protocol.RegisterRequest{BrokerIdentity: identity}.Fields(), Body: topics.Encode()}
+			Expect(s.raw.Call(ctx, remoting.Endpoint{Addr: s.NameServers()[0]}, request)).Error().NotTo(HaveOccurred())
+		}
+		Expect(s.tail(ctx, admin.TailConfig{})).To(ConsistOf("A-17"))
+		_, err := s.admin.DeleteTopic(ctx, "orders")
+		Expect(err).To(And(missOnly(a), MatchError(ContainSubstring("slave"))))
+		Expect(s.bodies("orders")).To(ConsistOf("A-17"))
+	})
+
+	It("sees only its namespace, by plain names", inTime, func(ctx SpecContext) {
+		s := newStage(broker.Version5)
+		s.join(ctx)
+		s.enter("shop")
+		Expect(s.admin.CreateTopic(ctx, "orders", admin.TopicConfig{Queues: 1})).To(HaveLen(2))
+		s.join(ctx)
+		s.deadLetter(ctx, a, s.send(ctx, a, "A-17", protocol.PropKeys, "k"))
+
+		Expect(s.userTopics(ctx)).To(HaveExactElements(HaveField("Name", "%DLQ%billing"), HaveField("Name", "orders")))
+		Expect(s.admin.Groups(ctx)).To(HaveExactElements(HaveField("Name", "billing")))
+		Expect(s.admin.FindByKey(ctx, "orders", "k")).To(ConsistOf(HaveField("Queue", orders(a))))
+		Expect(s.admin.Reset(ctx, "billing", admin.Latest)).To(Equal([]admin.Move{{Queue: orders(a), To: 1}, {Queue: orders(b)}}))
+		Expect(s.admin.Replay(ctx, "billing")).To(ConsistOf(sent(1)))
+		Expect(s.bodies("%RETRY%shop%billing")).To(ConsistOf("A-17"))
+	})
+
+	DescribeTable("refuses", func(cause string, config connect.Config, option admin.Option) {
+		Expect(admin.New(config, option)).Error().To(MatchError(ContainSubstring(cause)))
+	},
+		Entry("no nameserver", "NameServers", connect.Config{}, admin.Option{}),
+		Entry("a time-out without its unit", "WithTimeout", connect.Config{}, admin.WithTimeout(10)),
+		Entry("a group that cannot exist", "WithReadGroup", connect.Config{}, admin.WithReadGroup("a b")),
+	)
+})
