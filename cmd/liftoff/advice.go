@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 
+	"github.com/liftoff/liftoff/admin"
 	"github.com/liftoff/liftoff/cmd/liftoff/internal/feed"
 	"github.com/liftoff/liftoff/cmd/liftoff/internal/lines"
 	"github.com/liftoff/liftoff/internal/protocol"
@@ -19,20 +20,34 @@ type advisedError struct {
 
 func (e advisedError) Unwrap() error { return e.error }
 
+// unsupportedError is an error with advice, for a broker that lacks what the command needs.
+type unsupportedError advisedError
+
+func (e unsupportedError) Unwrap() error { return e.error }
+
+// ifUnsupported says what a command needs of a broker that turns out to lack it.
+func ifUnsupported(err error, advice string) error {
+	if errors.Is(err, producer.ErrUnsupported) {
+		return unsupportedError{err, advice}
+	}
+	return err
+}
+
 const brokerAdvice = "Clients dial each broker at the address that it advertises (brokerIP1, or --advertise of 'liftoff serve'). " +
 	"Check that it runs and can be reached there, or raise --timeout."
 
 // adviceFor says what the user can do about err, or returns "".
 func adviceFor(err error) string {
 	var (
-		advised advisedError
-		answer  *producer.BrokerError
+		advised     advisedError
+		unsupported unsupportedError
+		answer      *producer.BrokerError
 	)
 	switch {
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return "Name the authority that signed the server's certificate with --tls-ca, and the name in it with --tls-server-name."
 	case errors.Is(err, producer.ErrUnauthorized):
-		return "Set " + accessKeyVar + " and " + secretKeyVar + " to an account with rights to the topic and, for tail, to its --group."
+		return "Set " + accessKeyVar + " and " + secretKeyVar + " to an account with rights to the topic and, for a command that reads, to its --group or --read-group."
 	case errors.Is(err, producer.ErrNoNameServer) && errors.Is(err, producer.ErrUnsupported):
 		return "That server is no nameserver, and may be a broker. Give a nameserver's address, whose port is usually 9876."
 	case errors.Is(err, producer.ErrNoNameServer) && (errors.Is(err, remoting.ErrClosed) || errors.As(err, new(tls.RecordHeaderError))):
@@ -40,9 +55,17 @@ func adviceFor(err error) string {
 	case errors.Is(err, producer.ErrNoNameServer):
 		return "Start a cluster with 'liftoff serve', or name yours with --nameserver or NAMESRV_ADDR."
 	case errors.Is(err, producer.ErrTopicNotFound):
-		return "Check the topic's name and --namespace, or create it: 'liftoff serve --topic NAME', or 'mqadmin updateTopic' on RocketMQ."
-	case errors.Is(err, producer.ErrUnsupported):
-		return "A time of delivery needs RocketMQ 5. On 4.9, use --delay-level."
+		return "Check the topic's name and --namespace, or create it: 'liftoff topic create NAME', or 'liftoff serve --topic NAME'."
+	case errors.Is(err, admin.ErrGroupNotFound):
+		return "Check the group's name and --namespace against 'liftoff group list'."
+	case errors.Is(err, admin.ErrGroupLocked):
+		return "Stop the group's ordered consumers, replay, and start them again. The locks of one that crashed last a minute."
+	case errors.Is(err, admin.ErrTooMany):
+		return "To see all, filter the output of 'liftoff tail TOPIC --json --from AGE'."
+	case errors.Is(err, lines.ErrDeadLetter):
+		return "To send dead letters back to a group, run 'liftoff replay GROUP'."
+	case errors.As(err, &unsupported):
+		return unsupported.advice
 	case errors.Is(err, producer.ErrNoRoute):
 		return "Run 'liftoff route TOPIC' to see which brokers may be written to."
 	case errors.Is(err, lines.ErrTooLarge):
@@ -52,7 +75,7 @@ func adviceFor(err error) string {
 	case errors.Is(err, feed.ErrStalled):
 		return "Run 'liftoff route TOPIC' to see which brokers answer, or raise --timeout."
 	case errors.As(err, &answer) && answer.Code == protocol.SubscriptionGroupNotExist:
-		return "Name a consumer group that exists with --group."
+		return "Name a consumer group that exists with --group or --read-group."
 	case answer != nil:
 		return "" // the broker was reached, and its remark says the rest
 	case errors.As(err, &advised):

@@ -28,7 +28,7 @@ type benchCommand struct {
 	Size        byteSize       `default:"128" help:"The size of each body, which is random text and is not compressed."`
 	Rate        *int           `placeholder:"N" help:"Start N messages a second, in place of as many as possible."`
 	Concurrency int            `short:"c" default:"256" help:"How many messages may be under way."`
-	Mode        string         `enum:"async,sync,oneway" default:"async" help:"How to send: async, sync or oneway."`
+	Mode        word           `enum:"async,sync,oneway" default:"async" help:"How to send: async, sync or oneway."`
 	JSON        bool           `name:"json" help:"Print the result as JSON."`
 
 	Connection connection `embed:"" group:"connection"`
@@ -64,7 +64,7 @@ func (c *benchCommand) config() load.Config {
 	for i := range body {
 		body[i] = 'a' + rand.N[byte](26)
 	}
-	modes := map[string]producer.Mode{"async": producer.ModeAsync, "sync": producer.ModeSync, "oneway": producer.ModeOneway}
+	modes := map[word]producer.Mode{"async": producer.ModeAsync, "sync": producer.ModeSync, "oneway": producer.ModeOneway}
 	config := load.Config{
 		Message: &producer.Message{Topic: string(c.Topic), Body: body},
 		Mode:    modes[c.Mode], Concurrency: c.Concurrency, Duration: defaultBenchDuration,
@@ -129,7 +129,7 @@ func rateOf(totals load.Totals) float64 {
 }
 
 type benchResult struct {
-	Mode        string      `json:"mode"`
+	Mode        word        `json:"mode"`
 	Size        byteSize    `json:"size"`
 	Concurrency int         `json:"concurrency"`
 	Sent        int64       `json:"sent"`

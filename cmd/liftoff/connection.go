@@ -3,19 +3,17 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
-	"errors"
 	"os"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
 
-	"github.com/liftoff/liftoff/cmd/liftoff/internal/inspect"
-	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/admin"
+	"github.com/liftoff/liftoff/connect"
 	"github.com/liftoff/liftoff/producer"
-	"github.com/liftoff/liftoff/route"
 )
 
 // defaultAddress is where serve listens, and so where the other commands look.
@@ -29,104 +27,106 @@ const (
 )
 
 var connectionGroup = kong.Group{
-	Key:         "connection",
-	Title:       "Connection flags:",
-	Description: "Credentials come from " + accessKeyVar + ", " + secretKeyVar + " and, if temporary, " + tokenVar + ".",
+	Key:   "connection",
+	Title: "Connection flags:",
+	Description: "Credentials come from " + accessKeyVar + ", " + secretKeyVar + " and, if temporary, " + tokenVar + ". " +
+		"A flag wins over its variable, such as LIFTOFF_NAMESPACE or LIFTOFF_TLS_CA.",
 }
 
 // connection is the flags of every command that is a client.
 type connection struct {
 	NameServers []string      `name:"nameserver" short:"s" sep:"none" placeholder:"HOST:PORT" help:"Nameservers, separated by ';' or ','. The default is NAMESRV_ADDR, or else ${address}."`
-	Namespace   string        `placeholder:"NAME" help:"Prefix the topic with NAME%, as the Java client's setNamespace does."`
-	NamespaceV2 string        `name:"namespace-v2" placeholder:"NAME" help:"Name a cloud service's instance in every request, as setNamespaceV2 does."`
+	Namespace   *string       `placeholder:"NAME" help:"Prefix topics and groups with NAME%, as the Java client's setNamespace does."`
+	NamespaceV2 *string       `name:"namespace-v2" placeholder:"NAME" help:"Name a cloud service's instance in every request, as setNamespaceV2 does."`
 	Timeout     time.Duration `default:"10s" help:"How long to wait for a server."`
 
-	TLS           bool   `name:"tls" help:"Use TLS. Each of the flags below implies it."`
+	TLS           *bool  `name:"tls" help:"Use TLS. Each of the flags below implies it."`
 	TLSCA         string `name:"tls-ca" placeholder:"FILE" help:"Trust the authorities in this PEM file, in place of the system's."`
 	TLSCert       string `name:"tls-cert" and:"identity" placeholder:"FILE" help:"Present the client certificate in this PEM file."`
 	TLSKey        string `name:"tls-key" and:"identity" placeholder:"FILE" help:"The key of --tls-cert."`
 	TLSServerName string `name:"tls-server-name" placeholder:"NAME" help:"Expect this name in certificates, in place of the host dialled."`
-	TLSInsecure   bool   `name:"tls-insecure" help:"Do not verify servers, as for RocketMQ's own test certificate."`
+	TLSInsecure   *bool  `name:"tls-insecure" help:"Do not verify servers, as for RocketMQ's own test certificate."`
 }
 
-// resolve checks the flags and the environment, and reads the files they name.
-func (c *connection) resolve() (config inspect.Config, err error) {
-	config = inspect.Config{Namespace: c.Namespace, NamespaceV2: c.NamespaceV2, Timeout: c.Timeout}
+// resolve returns what the flags and then the environment say. A flag takes the place
+// of its variable before that is read, so a wrong one that is overridden does no harm.
+func (c *connection) resolve() (connect.Config, error) {
 	if c.Timeout < time.Millisecond || c.Timeout > time.Hour {
-		return config, usagef("--timeout is %v, and must be from 1ms to 1h", c.Timeout)
+		return connect.Config{}, usagef("--timeout is %v, and must be from 1ms to 1h", c.Timeout)
 	}
-	if err := protocol.CheckNamespace(c.Namespace); err != nil {
-		return config, usagef("--namespace: %w", err)
-	}
-	if err := protocol.CheckNamespace(c.NamespaceV2); err != nil {
-		return config, usagef("--namespace-v2: %w", err)
-	}
-	if config.NameServers, err = c.nameServers(); err != nil {
-		return config, err
-	}
-	if config.Credentials, err = credentials(); err != nil {
-		return config, err
-	}
-	config.TLS, err = c.tlsConfig()
-	return config, err
-}
-
-func (c *connection) nameServers() ([]string, error) {
-	source, lists := "--nameserver", c.NameServers
-	if lists == nil {
-		source, lists = "NAMESRV_ADDR", []string{cmp.Or(getenv("NAMESRV_ADDR"), defaultAddress)}
-	}
-	addrs, err := route.ParseNameServers(lists...)
-	if err != nil {
-		return nil, usagef("%s: %w", source, err)
-	}
-	return addrs, nil
-}
-
-func credentials() (producer.Credentials, error) {
-	c := producer.Credentials{AccessKey: getenv(accessKeyVar), SecretKey: getenv(secretKeyVar), Token: getenv(tokenVar)}
-	if c.AccessKey+c.SecretKey+c.Token != "" && (c.AccessKey == "" || c.SecretKey == "") {
-		return c, usagef("credentials need both %s and %s", accessKeyVar, secretKeyVar)
-	}
-	return c, nil
-}
-
-// getenv drops the byte order mark, spaces and line end that a file may leave
-// around a value.
-func getenv(name string) string {
-	return strings.TrimSpace(strings.TrimPrefix(os.Getenv(name), "\ufeff"))
-}
-
-func (c *connection) tlsConfig() (*tls.Config, error) {
-	if !c.TLS && !c.TLSInsecure && c.TLSCA+c.TLSCert+c.TLSServerName == "" {
-		return nil, nil
-	}
-	config := &tls.Config{ServerName: c.TLSServerName, InsecureSkipVerify: c.TLSInsecure}
-	if c.TLSCA != "" {
-		authorities, err := os.ReadFile(c.TLSCA)
-		if err != nil {
-			return nil, usagef("--tls-ca: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, usagef("--tls-ca: %s holds no certificate in PEM", c.TLSCA)
+	if c.TLS != nil && !*c.TLS {
+		for _, name := range []string{"", "_CA", "_CERT", "_KEY", "_SERVER_NAME", "_INSECURE"} {
+			_ = os.Unsetenv("LIFTOFF_TLS" + name) // which fails only for a bad name
 		}
 	}
-	if c.TLSCert != "" {
-		identity, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
-		if err != nil {
-			return nil, usagef("--tls-cert and --tls-key: %w", err)
+	flags := make(map[string]string) // by variable, which is what errors name
+	for _, o := range c.overrides() {
+		if err := os.Setenv(o.variable, o.value); err != nil {
+			return connect.Config{}, usagef("%s: %w", o.flag, err)
 		}
-		config.Certificates = []tls.Certificate{identity}
+		flags[o.variable] = o.flag
 	}
+	config, err := connect.FromEnv()
+	switch {
+	case err != nil:
+		return config, usagef("%s", variablePattern.ReplaceAllStringFunc(err.Error(), func(name string) string { return cmp.Or(flags[name], name) }))
+	case c.NameServers != nil && config.NameServers == nil:
+		return config, usagef("--nameserver has no address")
+	case config.NameServers == nil:
+		config.NameServers = []string{defaultAddress}
+	}
+	config.DialTimeout = c.Timeout
 	return config, nil
 }
 
-func (c *connection) newInspector() (*inspect.Client, error) {
+var variablePattern = regexp.MustCompile(`[A-Z][A-Z0-9_]+`)
+
+// override is a flag that was given, and the variable that it stands for.
+type override struct{ flag, variable, value string }
+
+func (c *connection) overrides() (given []override) {
+	add := func(flag, variable string, value *string) {
+		if value != nil {
+			given = append(given, override{flag, variable, *value})
+		}
+	}
+	if c.NameServers != nil {
+		given = append(given, override{"--nameserver", "NAMESRV_ADDR", strings.Join(c.NameServers, ";")})
+	}
+	add("--namespace-v2", "LIFTOFF_NAMESPACE_V2", c.NamespaceV2)
+	add("--namespace", "LIFTOFF_NAMESPACE", c.Namespace)
+
+	secure := c.TLS != nil && *c.TLS || c.TLSInsecure != nil && *c.TLSInsecure
+	for _, o := range []override{
+		{"--tls-ca", "LIFTOFF_TLS_CA", c.TLSCA}, {"--tls-cert", "LIFTOFF_TLS_CERT", c.TLSCert},
+		{"--tls-key", "LIFTOFF_TLS_KEY", c.TLSKey}, {"--tls-server-name", "LIFTOFF_TLS_SERVER_NAME", c.TLSServerName},
+	} {
+		if o.value != "" {
+			given, secure = append(given, o), true
+		}
+	}
+	if c.TLSInsecure != nil || c.TLSCA != "" { // Who names an authority wants servers verified.
+		given = append(given, override{"--tls-insecure", "LIFTOFF_TLS_INSECURE", strconv.FormatBool(c.TLSInsecure != nil && *c.TLSInsecure)})
+	}
+	if secure {
+		given = append(given, override{"--tls", "LIFTOFF_TLS", "true"})
+	}
+	return given
+}
+
+// withAdmin calls use with a client that reads with the rights of readGroup, which may be empty.
+func (c *connection) withAdmin(readGroup groupName, use func(*admin.Client) error) error {
 	config, err := c.resolve()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return inspect.NewClient(config), nil
+	config.WithoutNetpoll = true // whose pollers a few requests do not need
+	client, err := admin.New(config, admin.WithTimeout(c.Timeout), admin.WithReadGroup(string(readGroup)))
+	if err != nil {
+		return usageError{err}
+	}
+	defer client.Close()
+	return use(client)
 }
 
 func (c *connection) newProducer(options ...producer.Option) (*producer.Producer, error) {
@@ -134,16 +134,7 @@ func (c *connection) newProducer(options ...producer.Option) (*producer.Producer
 	if err != nil {
 		return nil, err
 	}
-	options = append(options, producer.WithNameServers(config.NameServers...),
-		producer.WithNamespace(config.Namespace), producer.WithNamespaceV2(config.NamespaceV2),
-		producer.WithTimeout(config.Timeout), producer.WithDialTimeout(config.Timeout))
-	if config.Credentials.AccessKey != "" {
-		options = append(options, producer.WithCredentials(config.Credentials))
-	}
-	if config.TLS != nil {
-		options = append(options, producer.WithTLS(config.TLS))
-	}
-	client, err := producer.New(options...)
+	client, err := producer.New(append(options, producer.WithConfig(config), producer.WithTimeout(c.Timeout))...)
 	if err != nil {
 		return nil, usageError{err}
 	}
@@ -153,11 +144,8 @@ func (c *connection) newProducer(options ...producer.Option) (*producer.Producer
 // prepare fails at once if m is invalid or no broker of its topic answers, where a
 // send would wait for the cluster to come up.
 func prepare(ctx context.Context, client *producer.Producer, m *producer.Message) error {
-	ended, cancel := context.WithCancel(ctx)
-	cancel()
-	var refusal *producer.SendError
-	if _, err := client.Send(ended, m); errors.Is(err, producer.ErrInvalidMessage) && errors.As(err, &refusal) { // checks m, and sends nothing
-		return usageError{refusal.Err}
+	if err := client.Validate(m); err != nil {
+		return usageError{err}
 	}
 	if err := client.Ping(ctx, m.Topic); err != nil {
 		return advisedError{err, brokerAdvice}

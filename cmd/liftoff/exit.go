@@ -23,11 +23,17 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
+// errUnconfirmed ends a command that has only shown what it would do.
+var errUnconfirmed = errors.New("nothing was changed; add --yes to go ahead")
+
 // conclude tells the user why a command failed, and returns the exit code.
 func conclude(p *process, command string, err error) int {
 	switch {
 	case err == nil:
 		return exitSuccess
+	case errors.Is(err, errUnconfirmed):
+		p.Notef("liftoff: %v", err)
+		return exitUsage
 	case errors.As(err, new(usageError)):
 		p.Notef("liftoff: %v", err)
 		p.Notef("Run '%s --help' for usage.", command)

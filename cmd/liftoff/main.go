@@ -1,5 +1,5 @@
-// Liftoff sends messages to Apache RocketMQ, reads them back, looks at routes and
-// measures a cluster. It also serves an in-memory cluster for development.
+// Liftoff sends messages to Apache RocketMQ, reads them back, operates a cluster
+// and measures it. It also serves an in-memory cluster for development.
 //
 //	liftoff serve
 //	liftoff send orders 'A-17 paid'
@@ -10,11 +10,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"reflect"
 	"runtime/debug"
 	"syscall"
+	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -22,11 +24,16 @@ import (
 )
 
 type commands struct {
-	Serve serveCommand `cmd:"" help:"Run an in-memory cluster for development."`
-	Send  sendCommand  `cmd:"" help:"Send one message, or one for each line of input."`
-	Tail  tailCommand  `cmd:"" help:"Print a topic's messages."`
-	Route routeCommand `cmd:"" help:"Show a topic's brokers, and whether they answer."`
-	Bench benchCommand `cmd:"" help:"Measure a cluster's rate and latency."`
+	Serve  serveCommand  `cmd:"" help:"Run an in-memory cluster for development."`
+	Send   sendCommand   `cmd:"" help:"Send one message, or one for each line of input."`
+	Tail   tailCommand   `cmd:"" help:"Print a topic's messages."`
+	Find   findCommand   `cmd:"" help:"Find messages by key or id."`
+	Recall recallCommand `cmd:"" help:"Withdraw a message that is not yet due."`
+	Replay replayCommand `cmd:"" help:"Send a group's dead letters back to it."`
+	Topic  topicCommands `cmd:"" help:"List, create, describe and delete topics."`
+	Group  groupCommands `cmd:"" help:"List consumer groups, show their lag and reset their offsets."`
+	Route  routeCommand  `cmd:"" help:"Show a topic's brokers, and whether they answer."`
+	Bench  benchCommand  `cmd:"" help:"Measure a cluster's rate and latency."`
 
 	Version kong.VersionFlag `help:"Print the version."`
 }
@@ -37,13 +44,16 @@ type process struct {
 
 	// stop ends at the first signal, and abort at the second. A third kills.
 	stop, abort context.Context
+	// endless is set by a command whose normal end is a signal.
+	endless bool
 }
 
 func main() {
-	p := &process{Console: console.New(os.Stdout, os.Stderr)}
+	p := new(process)
 	p.stop, p.abort = watchSignals()
+	p.Console = console.New(p.stop, os.Stdout, os.Stderr)
 	command, err := run(p, os.Args[1:])
-	if flushErr := p.Flush(); err == nil {
+	if flushErr := p.Flush(); err == nil && (!p.endless || !errors.Is(flushErr, console.ErrBlocked)) {
 		err = flushErr
 	}
 	os.Exit(conclude(p, command, err))
@@ -70,6 +80,7 @@ func newParser() *kong.Kong {
 		kong.HelpOptions{Compact: true, WrapUpperBound: 100},
 		kong.ExplicitGroups([]kong.Group{connectionGroup}),
 		kong.KindMapper(reflect.String, kong.MapperFunc(decodeVerbatim)),
+		kong.TypeMapper(reflect.TypeFor[time.Duration](), kong.MapperFunc(decodeDuration)),
 	)
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"testing"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -23,12 +24,13 @@ func parseServe(flags ...string) *serveCommand {
 var _ = Describe("With no address given", func() {
 	It("a client looks where serve listens", func() {
 		GinkgoT().Setenv("NAMESRV_ADDR", "")
-		Expect(new(connection).nameServers()).To(ConsistOf("127.0.0.1:9876"))
+		Expect((&connection{Timeout: time.Second}).resolve()).To(HaveField("NameServers", ConsistOf("127.0.0.1:9876")))
 		Expect(parseServe().Listen.nth(0)).To(Equal("127.0.0.1:9876"))
 	})
 
 	It("an empty --nameserver is refused, not replaced", func() {
-		Expect((&connection{NameServers: []string{""}}).nameServers()).Error().To(MatchError(ContainSubstring("--nameserver")))
+		GinkgoT().Setenv("NAMESRV_ADDR", "")
+		Expect((&connection{NameServers: []string{""}, Timeout: time.Second}).resolve()).Error().To(MatchError(ContainSubstring("--nameserver")))
 	})
 })
 

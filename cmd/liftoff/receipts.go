@@ -15,7 +15,9 @@ type receipts struct {
 	*process
 
 	json, single, oneway bool
-	done                 atomic.Int64
+	// firstNote, unless empty, is said when the first message has gone.
+	firstNote string
+	done      atomic.Int64
 }
 
 type receiptJSON struct {
@@ -23,7 +25,8 @@ type receiptJSON struct {
 	Status feed.Status `json:"status"`
 	ID     string      `json:"id,omitempty"`
 	*placeJSON
-	Error string `json:"error,omitempty"`
+	RecallHandle string `json:"recall_handle,omitempty"`
+	Error        string `json:"error,omitempty"`
 }
 
 type placeJSON struct {
@@ -34,12 +37,19 @@ type placeJSON struct {
 
 func (r *receipts) print(receipt feed.Receipt) error {
 	result := receipt.Result
-	if receipt.Err == nil {
-		r.done.Add(1)
+	if receipt.Err == nil && r.done.Add(1) == 1 && r.firstNote != "" {
+		r.Notef("%s", r.firstNote)
+	}
+	switch {
+	case result.RecallHandle == "" || r.json:
+	case r.single:
+		r.Notef("Recall handle: %s", result.RecallHandle)
+	default:
+		r.Notef("Recall handle of line %d: %s", receipt.Line, result.RecallHandle)
 	}
 	switch {
 	case r.json:
-		line := receiptJSON{Line: receipt.Line, Status: receipt.Status, ID: result.ID}
+		line := receiptJSON{Line: receipt.Line, Status: receipt.Status, ID: result.ID, RecallHandle: result.RecallHandle}
 		if receipt.Status == feed.Stored || receipt.Status == feed.NotDurable {
 			line.placeJSON = &placeJSON{Broker: result.Queue.Broker, Queue: result.Queue.ID, Offset: result.Offset}
 		}

@@ -7,8 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/liftoff/liftoff/cmd/liftoff/internal/inspect"
+	"github.com/liftoff/liftoff/admin"
+	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/producer"
+	"github.com/liftoff/liftoff/route"
 )
 
 type routeCommand struct {
@@ -30,18 +32,17 @@ Examples:
 
 // probedServer is a server of the route, and what came of asking it.
 type probedServer struct {
-	inspect.Server
+	route.Server
 
 	latency time.Duration
 	err     error
 }
 
 func (c *routeCommand) Run(p *process) error {
-	client, err := c.Connection.newInspector()
-	if err != nil {
-		return err
-	}
-	defer client.Close()
+	return c.Connection.withAdmin("", func(client *admin.Client) error { return c.probe(p, client) })
+}
+
+func (c *routeCommand) probe(p *process, client *admin.Client) error {
 	servers, err := client.Route(p.stop, string(c.Topic))
 	if err != nil {
 		return err
@@ -50,7 +51,7 @@ func (c *routeCommand) Run(p *process) error {
 	var probes sync.WaitGroup
 	for i, server := range servers {
 		probes.Go(func() {
-			latency, err := client.Probe(p.stop, server)
+			latency, err := client.Ping(p.stop, server)
 			probed[i] = probedServer{server, latency, err}
 		})
 	}
@@ -119,7 +120,7 @@ func (s probedServer) json() serverJSON {
 func (s probedServer) refuses() bool { return errors.As(s.err, new(*producer.BrokerError)) }
 
 func (s probedServer) role() string {
-	if s.IsMaster() {
+	if s.ID == protocol.MasterID {
 		return "master"
 	}
 	return fmt.Sprintf("slave %d", s.ID)

@@ -6,9 +6,11 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
+	"github.com/liftoff/liftoff/admin"
 	"github.com/liftoff/liftoff/cmd/liftoff/internal/console"
 	"github.com/liftoff/liftoff/cmd/liftoff/internal/feed"
 	"github.com/liftoff/liftoff/cmd/liftoff/internal/lines"
@@ -28,16 +30,17 @@ type sendCommand struct {
 	Body  *string   `arg:"" optional:"" help:"The body of one message. Without it, each line of input is a message."`
 
 	File        *string           `short:"f" placeholder:"FILE" help:"Read lines from this file, in place of standard input."`
+	Whole       *string           `placeholder:"FILE" help:"Send this file, or standard input for -, byte for byte as one message."`
 	Input       *lines.Format     `enum:"text,json" placeholder:"text|json" help:"What a line is: a body, or a message as 'tail --json' prints it. The default is text, or json with --json."`
 	Tag         string            `short:"t" placeholder:"TAG" help:"The tag that consumers filter by."`
 	Keys        []string          `name:"key" short:"k" sep:"none" placeholder:"KEY" help:"A key to look the message up by. Repeatable."`
 	Properties  map[string]string `name:"property" short:"p" mapsep:"none" placeholder:"NAME=VALUE" help:"A property. Repeatable."`
 	ShardingKey string            `placeholder:"KEY" help:"Keep the messages with this key on one queue, in order."`
 	FIFO        bool              `name:"fifo" help:"The topic is of RocketMQ 5's type FIFO, whose messages carry their sharding key."`
-	Delay       time.Duration     `xor:"delay" placeholder:"DURATION" help:"Deliver this long after sending, such as 90s. Needs RocketMQ 5."`
+	Delay       time.Duration     `xor:"delay" placeholder:"DURATION" help:"Deliver this long after sending, such as 90s or 1d. Needs RocketMQ 5."`
 	DeliverAt   instant           `xor:"delay" placeholder:"TIME" help:"Deliver at a time, such as 2030-01-31T09:00:00Z. Needs RocketMQ 5."`
 	DelayLevel  int               `xor:"delay" placeholder:"LEVEL" help:"Deliver after one of the broker's delays: 1 (1s) to 18 (2h)."`
-	Mode        string            `enum:"async,sync,oneway" default:"async" help:"async has many lines under way, sync one at a time, and oneway asks for no answer."`
+	Mode        word              `enum:"async,sync,oneway" default:"async" help:"async has many lines under way, sync one at a time, and oneway asks for no answer."`
 	MaxSize     byteSize          `default:"4MiB" help:"The largest body, up to 15MiB."`
 	JSON        bool              `name:"json" help:"Read JSON lines, and print each message's outcome as one."`
 
@@ -51,6 +54,7 @@ Examples:
 
 	liftoff send orders 'A-17 paid' --tag paid --key A-17 --property region=eu
 	liftoff send orders --file orders.txt
+	liftoff send invoices --whole invoice.pdf
 	liftoff tail orders --json | liftoff send orders-copy --json`
 }
 
@@ -58,6 +62,8 @@ func (c *sendCommand) Validate() error {
 	switch {
 	case c.Body != nil && c.File != nil:
 		return errors.New("give a body or --file, not both")
+	case c.Whole != nil && (c.Body != nil || c.File != nil):
+		return errors.New("--whole names the only message, so give no body or --file with it")
 	case c.single() && c.Input != nil:
 		return errors.New("--input is for lines of input, and a body is always sent as it is")
 	case c.Delay < 0:
@@ -69,8 +75,10 @@ func (c *sendCommand) Validate() error {
 	}
 }
 
-// single reports whether the arguments hold the message.
-func (c *sendCommand) single() bool { return c.Body != nil && *c.Body != "-" }
+// single reports whether there is one message, in place of one for each line.
+func (c *sendCommand) single() bool { return c.Whole != nil || c.hasBody() }
+
+func (c *sendCommand) hasBody() bool { return c.Body != nil && *c.Body != "-" }
 
 func (c *sendCommand) Run(p *process) error {
 	signal.Ignore(syscall.SIGPIPE) // so that a closed output is an error, after which we drain
@@ -93,9 +101,25 @@ func (c *sendCommand) Run(p *process) error {
 		return err
 	case err != nil:
 		return receipts.summarize(feed.Report{UnsentFrom: 1}, err)
-	default:
-		return receipts.summarize(c.feed(p, client, input, receipts))
 	}
+	receipts.firstNote = c.topicNote(p)
+	err = receipts.summarize(c.feed(p, client, input, receipts))
+	return ifUnsupported(err, "A time of delivery needs RocketMQ 5 with its timers on. Otherwise, use --delay-level.")
+}
+
+// topicNote returns what to say of the topic once it has a message, or "".
+func (c *sendCommand) topicNote(p *process) string {
+	if strings.HasPrefix(string(c.Topic), protocol.RetryPrefix) {
+		return "Consumers may ignore what is sent to a retry topic. To send dead letters back, run 'liftoff replay GROUP'."
+	}
+	err := c.Connection.withAdmin("", func(client *admin.Client) error {
+		_, err := client.Route(p.stop, string(c.Topic))
+		return err
+	})
+	if errors.Is(err, producer.ErrTopicNotFound) {
+		return fmt.Sprintf("Created the topic %s, which did not exist.", c.Topic)
+	}
+	return ""
 }
 
 func (c *sendCommand) feed(p *process, client *producer.Producer, input *os.File, receipts *receipts) (feed.Report, error) {
@@ -118,12 +142,16 @@ func (c *sendCommand) feed(p *process, client *producer.Producer, input *os.File
 }
 
 func (c *sendCommand) open() (*os.File, error) {
-	if c.File == nil || *c.File == "-" {
+	flag, name := "--file", c.File
+	if c.Whole != nil {
+		flag, name = "--whole", c.Whole
+	}
+	if name == nil || *name == "-" {
 		return os.Stdin, nil
 	}
-	file, err := os.Open(*c.File)
+	file, err := os.Open(*name)
 	if err != nil {
-		return nil, usagef("--file: %w", err)
+		return nil, usagef("%s: %w", flag, err)
 	}
 	return file, nil
 }
@@ -142,7 +170,7 @@ func (c *sendCommand) message() producer.Message {
 		Topic: string(c.Topic), Body: []byte("-"), Tag: c.Tag, Keys: c.Keys, Properties: c.Properties,
 		ShardingKey: c.ShardingKey, DelayLevel: c.DelayLevel, DeliverAt: time.Time(c.DeliverAt),
 	}
-	if c.single() {
+	if c.hasBody() {
 		m.Body = []byte(*c.Body)
 	}
 	return m
@@ -151,7 +179,7 @@ func (c *sendCommand) message() producer.Message {
 func (c *sendCommand) source(input io.Reader) feed.Source {
 	next := lines.NewReader(input, c.format(), c.message(), int(c.MaxSize)).Next
 	if c.single() {
-		next = once(c.message())
+		next = c.once(input)
 	}
 	return func() (producer.Message, int64, error) {
 		m, line, err := next()
@@ -173,12 +201,16 @@ func (c *sendCommand) format() lines.Format {
 	}
 }
 
-func once(m producer.Message) feed.Source {
+// once is the source of a single message.
+func (c *sendCommand) once(input io.Reader) feed.Source {
 	var line int64
-	return func() (producer.Message, int64, error) {
+	return func() (m producer.Message, _ int64, err error) {
 		if line++; line > 1 {
-			return producer.Message{}, line, io.EOF
+			return m, line, io.EOF
 		}
-		return m, line, nil
+		if m = c.message(); c.Whole != nil {
+			m.Body, err = lines.ReadWhole(input, int(c.MaxSize))
+		}
+		return m, line, err
 	}
 }

@@ -4,21 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
-	"github.com/liftoff/liftoff/cmd/liftoff/internal/inspect"
-	"github.com/liftoff/liftoff/cmd/liftoff/internal/lines"
+	"github.com/liftoff/liftoff/admin"
 	"github.com/liftoff/liftoff/internal/protocol"
-	"github.com/liftoff/liftoff/producer"
 )
 
 type tailCommand struct {
 	Topic topicName `arg:"" help:"The topic to read."`
 
-	From    string   `enum:"start,end" default:"start" help:"Begin at the topic's start, or at its end, which implies --follow."`
+	From    position `default:"start" placeholder:"start|end|TIME|AGE" help:"Where to begin: start, a time such as 2030-01-31T09:00:00Z, an age such as 15m, or end, which implies --follow."`
+	Until   moment   `placeholder:"TIME|AGE" help:"Leave out what was stored after this."`
 	Follow  bool     `short:"f" help:"Wait for new messages, and for the topic if it does not exist yet."`
 	Count   *int64   `short:"n" placeholder:"N" help:"Stop after N messages."`
 	Tags    []string `name:"tag" short:"t" sep:"none" placeholder:"TAG" help:"Print only messages with this tag. Repeatable, or as 'a || b'."`
@@ -36,6 +35,7 @@ Examples:
 
 	liftoff tail orders
 	liftoff tail orders --from end --tag paid --verbose
+	liftoff tail orders --from 2h --until 90m
 	liftoff tail orders --follow --count 10 --json`
 }
 
@@ -45,6 +45,13 @@ func (c *tailCommand) Validate() error {
 	}
 	if slices.Contains(c.tags(), "") {
 		return errors.New("--tag has an empty tag")
+	}
+	switch until := time.Time(c.Until); {
+	case until.IsZero():
+	case c.following():
+		return errors.New("--until cannot be used with --follow, or with --from end")
+	case admin.At(until) < c.From.Position:
+		return errors.New("--until is before --from")
 	}
 	if c.Group != "" {
 		return protocol.CheckGroup(c.Group)
@@ -65,110 +72,48 @@ func (c *tailCommand) tags() (tags []string) {
 	return tags
 }
 
-func (c *tailCommand) following() bool { return c.Follow || c.From == "end" }
+func (c *tailCommand) following() bool { return c.Follow || c.From.Position == admin.Latest }
 
 func (c *tailCommand) Run(p *process) error {
-	client, err := c.Connection.newInspector()
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	out := &messagePrinter{process: p, flags: c}
-	err = c.read(p, out, client.Tail(inspect.TailConfig{
-		Topic: string(c.Topic), Tags: c.tags(), Group: c.Group, FromEnd: c.From == "end",
-		Warn: func(warning string) { p.Notef("%s", warning) },
-	}))
-	endless := c.following() && c.Count == nil // so a signal is its normal end
+	p.endless = c.following() && c.Count == nil
+	out := &messagePrinter{process: p, json: c.JSON, verbose: c.Verbose, topic: c.Topic}
+	err := c.Connection.withAdmin(groupName(c.Group), func(client *admin.Client) error { return c.read(p, client, out) })
 	switch {
-	case errors.Is(err, inspect.ErrUnreadable):
+	case errors.As(err, new(*admin.PartialError)):
 		return advisedError{err, brokerAdvice}
-	case err != nil && !errors.Is(err, errEnough) && (!endless || !errors.Is(err, context.Canceled)):
+	case err != nil && !errors.Is(err, errEnough) && (!p.endless || !errors.Is(err, context.Canceled)):
 		return err
-	case out.skipped > 0:
-		return fmt.Errorf("skipped %s", counted(out.skipped, "message"))
 	default:
-		return nil
+		return out.omissions()
 	}
-}
-
-func (c *tailCommand) read(p *process, out *messagePrinter, tail *inspect.Tail) error {
-	err := tail.Open(p.stop)
-	if c.following() && errors.Is(err, producer.ErrTopicNotFound) {
-		p.Notef("Waiting for the topic %s to be created.", c.Topic)
-		return tail.Follow(p.stop, out.print)
-	}
-	if err != nil {
-		return err
-	}
-	stopProgress := func() {}
-	if !p.OutIsTerminal() {
-		stopProgress = p.Progress(func() string {
-			return fmt.Sprintf("%s, %.0f%%", counted(out.printed.Load(), "message"), 100*tail.Progress())
-		})
-	}
-	err = tail.Backlog(p.stop, out.print)
-	stopProgress()
-	if !c.following() || err != nil && !errors.Is(err, inspect.ErrUnreadable) {
-		return err
-	}
-	p.Notef("Following %s.", c.Topic)
-	return tail.Follow(p.stop, out.print)
 }
 
 // errEnough ends a tail that has printed its --count.
 var errEnough = errors.New("enough messages")
 
-type messagePrinter struct {
-	*process
-
-	flags   *tailCommand
-	printed atomic.Int64
-	skipped int64
-}
-
-func (o *messagePrinter) print(m *inspect.Message) error {
-	body, err := m.Body()
-	switch {
-	case err != nil:
-		o.skipped++
-		o.Notef("Skipping %s, whose body cannot be decompressed: %v", placeOf(m), err)
-		return nil
-	case o.flags.JSON:
-		err = o.JSON(recordOf(string(o.flags.Topic), m, body))
-	case o.flags.Verbose:
-		err = o.Linef("%s  %s", heading(m), body)
-	default:
-		err = o.Body(body)
+func (c *tailCommand) read(p *process, client *admin.Client, out *messagePrinter) error {
+	var percent atomic.Int64
+	stopProgress := func() {}
+	if !p.OutIsTerminal() {
+		stopProgress = p.Progress(func() string {
+			return fmt.Sprintf("%s, %d%%", counted(out.printed.Load(), "message"), percent.Load())
+		})
 	}
-	if printed := o.printed.Add(1); err == nil && o.flags.Count != nil && printed == *o.flags.Count {
-		return errEnough
+	defer stopProgress()
+	config := admin.TailConfig{
+		From: c.From.Position, Until: time.Time(c.Until), Tags: c.tags(), Follow: c.following(),
+		OnNotice: func(text string) { p.Notef("%s", text) },
+		OnProgress: func(share float64) {
+			if percent.Store(int64(100 * share)); share == 1 {
+				stopProgress()
+			}
+		},
 	}
-	return err
-}
-
-func placeOf(m *inspect.Message) string { return fmt.Sprintf("%s/%d@%d", m.Broker, m.Queue, m.Offset) }
-
-func heading(m *inspect.Message) string {
-	words := []string{lines.FormatTime(m.StoredAt), placeOf(m), m.ID}
-	if m.Tag != "" {
-		words = append(words, "tag="+m.Tag)
-	}
-	if len(m.Keys) > 0 {
-		words = append(words, "keys="+strings.Join(m.Keys, ","))
-	}
-	for _, name := range slices.Sorted(maps.Keys(m.Properties)) {
-		words = append(words, fmt.Sprintf("%s=%q", name, m.Properties[name]))
-	}
-	return strings.Join(words, " ")
-}
-
-func recordOf(topic string, m *inspect.Message, body []byte) *lines.Record {
-	record := &lines.Record{
-		Topic: topic, Broker: m.Broker, Queue: m.Queue, Offset: m.Offset,
-		BornAt: lines.FormatTime(m.BornAt), StoredAt: lines.FormatTime(m.StoredAt),
-		ID: m.ID, Tag: m.Tag, Keys: m.Keys, Properties: m.Properties, ShardingKey: m.ShardingKey, Flag: m.Flag,
-		SystemProperties: m.System,
-	}
-	record.SetBody(body)
-	return record
+	return client.Tail(p.stop, string(c.Topic), config, func(m *admin.Message) error {
+		err := out.print(m)
+		if err == nil && c.Count != nil && out.printed.Load() == *c.Count {
+			return errEnough
+		}
+		return err
+	})
 }

@@ -7,11 +7,9 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/alecthomas/kong"
 
-	"github.com/liftoff/liftoff/cmd/liftoff/internal/lines"
 	"github.com/liftoff/liftoff/internal/protocol"
 )
 
@@ -33,6 +31,22 @@ func (t *topicName) UnmarshalText(text []byte) error {
 	return protocol.CheckTopic(string(text))
 }
 
+// groupName is a consumer group's name that a broker would take.
+type groupName string
+
+func (g *groupName) UnmarshalText(text []byte) error {
+	*g = groupName(text)
+	return protocol.CheckGroup(string(text))
+}
+
+// word is one of a flag's fixed values, in any case.
+type word string
+
+func (w *word) UnmarshalText(text []byte) error {
+	*w = word(strings.ToLower(strings.TrimSpace(string(text))))
+	return nil
+}
+
 // byteSize is a number of bytes, written as 512, 4KiB, 4kb or 4K. Every unit is a
 // power of 1,024.
 type byteSize int64
@@ -49,18 +63,6 @@ func (s *byteSize) UnmarshalText(text []byte) error {
 	}
 	return fmt.Errorf("%q is not a size above zero such as 512, 4KiB or 2MiB", text)
 }
-
-// instant is a time as JSON lines have it.
-type instant time.Time
-
-func (i *instant) UnmarshalText(text []byte) error {
-	t, err := lines.ParseTime(string(text))
-	*i = instant(t)
-	return err
-}
-
-// milliseconds returns d as JSON output has it, to the microsecond.
-func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 
 // counted returns the likes of "1 message" and "2 messages".
 func counted(n int64, noun string) string {

@@ -98,6 +98,38 @@ var _ = DescribeTableSubtree("The connection of", func(command ...string) {
 	Entry("bench", "bench", "orders", "--count=1"),
 )
 
+var _ = It("A command on the whole cluster gets past a silent nameserver, and says what to do without any", patience, func(ctx SpecContext) {
+	sh, other := newShell(), newShell()
+	sh.NameServer(0).Freeze()
+	Expect(sh.run(ctx, "topic", "list", "--timeout=1h", "-s", sh.NameServers()[0], "-s", other.NameServers()[0])).To(printMatching("orders"))
+	Expect(sh.run(ctx, "group", "list", "--timeout=100ms")).To(exit(1, "no answer within 100ms", "NAMESRV_ADDR"))
+})
+
+var _ = Describe("A flag wins over the environment, which it otherwise leaves in force,", func() {
+	It("for nameservers and the namespace", patience, func(ctx SpecContext) {
+		sh := newShell(embedded.WithTopic("shop%carts", 1), embedded.WithTopic("bank%loans", 1)).with("LIFTOFF_NAMESPACE=shop")
+		list := func(topic string) OmegaMatcher { return printMatching(`^TOPIC.*\n` + topic + ` .*\n$`) }
+		Expect(sh.run(ctx, "topic", "list")).To(list("carts"))
+		Expect(sh.run(ctx, "topic", "list", "--namespace=").Out).To(ContainSubstring("orders"))
+
+		wrong := sh.with("NAMESRV_ADDR=127.0.0.1:mq", "LIFTOFF_NAMESPACE=my shop")
+		Expect(wrong.run(ctx, "topic", "list", "-s", sh.NameServers()[0], "--namespace=bank")).To(list("loans"))
+		Expect(wrong.run(ctx, "topic", "list", "-s", sh.NameServers()[0])).To(exit(2, "LIFTOFF_NAMESPACE"))
+	})
+
+	It("for TLS", patience, func(ctx SpecContext) {
+		config, cert, key := newIdentity()
+		_, stranger, _ := newIdentity()
+		sh := newShell(embedded.WithNameServerOptions(nameserver.WithTLS(config)),
+			embedded.WithBrokerOptions(broker.WithTLS(config), broker.WithNameServerTLS(config))).with("LIFTOFF_TLS_CERT="+cert, "LIFTOFF_TLS_KEY="+key)
+		Expect(sh.with("LIFTOFF_TLS_CA="+cert).run(ctx, "send", "orders", "A-17")).To(exit(0))
+		Expect(sh.with("LIFTOFF_TLS_CA=missing", "LIFTOFF_TLS=false").run(ctx, "route", "orders", "--tls-ca", cert)).To(exit(0))
+		Expect(sh.with("LIFTOFF_TLS_CA=missing").run(ctx, "route", "orders", "--tls")).To(exit(2, "LIFTOFF_TLS_CA"))
+		Expect(sh.with("LIFTOFF_TLS_INSECURE=1").run(ctx, "route", "orders", "--tls-ca", stranger)).To(exit(1, "certificate"))
+		Expect(newShell().with("LIFTOFF_TLS_CA="+cert).run(ctx, "route", "orders", "--tls=false")).To(exit(0))
+	})
+})
+
 // newIdentity returns a configuration that presents, trusts and demands one new
 // certificate, and the files of that certificate and its key.
 func newIdentity() (config *tls.Config, certFile, keyFile string) {

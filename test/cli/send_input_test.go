@@ -52,12 +52,42 @@ var _ = DescribeTable("send stores the lines before a bad one, names it and stop
 	Entry("a misspelt field", patience, "json", `{"body":"a","tags":"paid"}`, `unknown field "tags"`),
 	Entry("no body", patience, "json", `{"tag":"paid"}`, `"body"`),
 	Entry("two bodies", patience, "json", `{"body":"a","body_base64":"YQ=="}`, "one of"),
-	Entry("an object for a body", patience, "json", `{"body":{"order":17}}`, `"body" has a JSON object where a string belongs`),
-	Entry("a string for keys", patience, "json", `{"body":"a","keys":"k"}`, "an array of strings"),
+	Entry("an object for a property", patience, "json", `{"body":"a","properties":{"order":{}}}`, `"properties" has a JSON object where a string belongs`),
+	Entry("an object for keys", patience, "json", `{"body":"a","keys":{}}`, "an array of strings"),
+	Entry("null for a body", patience, "json", `{"body":null}`, `"body"`),
 	Entry("bad base64", patience, "json", `{"body_base64":"!"}`, "body_base64"),
 	Entry("a date for a time", patience, "json", `{"body":"a","deliver_at":"01/02/2030"}`, "with its zone"),
 	Entry("a reserved property", patience, "json", `{"body":"a","properties":{"DELAY":"1"}}`, "reserved"),
 )
+
+var _ = It("send takes flags and JSON as people write them", patience, func(ctx SpecContext) {
+	sh := newShell()
+	const input = `{"body":{"order": 17},"keys":"A-17 eu","properties":{"total":1.50,"paid":true,"id":12345678901234567890}}
+		{"body":[1],"keys":[17,"eu"]}`
+	Expect(sh.pipe(ctx, input, "send", "orders", "--input=JSON", "--mode=SYNC")).To(exit(0))
+	Expect(sh.Messages("orders")).To(HaveExactElements(
+		And(HaveField("Body", BeEquivalentTo(`{"order": 17}`)), HaveField("Keys", []string{"A-17", "eu"}), HaveField("Properties",
+			And(HaveKeyWithValue("total", "1.50"), HaveKeyWithValue("paid", "true"), HaveKeyWithValue("id", "12345678901234567890")))),
+		And(HaveField("Body", BeEquivalentTo("[1]")), HaveField("Keys", []string{"17", "eu"})),
+	))
+})
+
+var _ = It("send --whole makes one message of a file or of its input, byte for byte", patience, func(ctx SpecContext) {
+	sh := newShell()
+	const content = "\ufeff1\r\n\n\x00\xff\n"
+	sent := sh.run(ctx, "send", "orders", "--whole", writeFile("invoice", []byte(content)))
+	Expect(sent).To(printOnly(sh.Messages("orders")[0].ID))
+	Expect(sh.pipe(ctx, content, "send", "orders", "--whole=-")).To(exit(0))
+	Expect(finish(ctx, sh.start(&endless{pattern: "x"}, "send", "orders", "--whole=-", "--max-size=1KiB"))).To(exit(1, "at most 1024 bytes", "--max-size"))
+	Expect(sh.bodies("orders")).To(ConsistOf(content, content))
+})
+
+var _ = It("send says so when it has created the topic, and only then", patience, func(ctx SpecContext) {
+	sh := newShell()
+	Expect(sh.pipe(ctx, "", "send", "ordres")).To(Equal(outcome{Err: "0 messages stored.\n"}))
+	Expect(sh.pipe(ctx, "1\n2\n", "send", "ordres")).To(Equal(outcome{Err: "Created the topic ordres, which did not exist.\n2 messages stored.\n"}))
+	Expect(sh.pipe(ctx, "1\n", "send", "orders")).To(Equal(outcome{Err: "1 message stored.\n"}))
+})
 
 var _ = Describe("send, given input without end,", func() {
 	DescribeTable("refuses a line without reading all of it", func(ctx SpecContext, format string) {

@@ -86,6 +86,18 @@ var _ = Describe("tail", func() {
 		Entry("with one that nothing has", patience, []string{"--tag=lost"}),
 	)
 
+	It("prints from a time or an age, and until one", patience, func(ctx SpecContext) {
+		sh := newShell()
+		for _, body := range numbers(3) {
+			sh.store(ctx, text(body))
+			sh.Advance(time.Hour)
+		}
+		second := sh.Messages("orders")[1].StoredAt.Format(time.RFC3339Nano)
+		Expect(sh.run(ctx, "tail", "orders", "--from", second)).To(printOnly("2", "3"))
+		Expect(sh.run(ctx, "tail", "orders", "--from=1d", "--until", second)).To(printOnly("1", "2"))
+		Expect(sh.run(ctx, "tail", "orders", "--until=1d")).To(printOnly())
+	})
+
 	It("joins no group, since it makes no request but pulls", patience, func(ctx SpecContext) {
 		sh := newShell()
 		sh.store(ctx, text("A-17"))

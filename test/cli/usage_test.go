@@ -3,14 +3,16 @@ package cli_test
 import (
 	"os"
 	"regexp"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 )
 
 var _ = DescribeTableSubtree("The help of", func(command string) {
+	args := append(strings.Fields(command), "--help")
 	It("has an example", patience, func(ctx SpecContext) {
-		help := newShell().run(ctx, command, "--help")
+		help := newShell().run(ctx, args...)
 		Expect(help).To(exit(0))
 		Expect(help.Out).To(MatchRegexp(`Examples:\s+liftoff ` + command))
 	})
@@ -19,11 +21,13 @@ var _ = DescribeTableSubtree("The help of", func(command string) {
 		manual, err := os.ReadFile("../../docs/cli.md")
 		Expect(err).NotTo(HaveOccurred())
 		flag := regexp.MustCompile(`--[a-z][a-z0-9-]*`)
-		flags := flag.FindAllString(newShell().run(ctx, command, "--help").Out, -1)
+		flags := flag.FindAllString(newShell().run(ctx, args...).Out, -1)
 		Expect(flags).To(ContainElement("--json"))
 		Expect(flags).To(HaveEach(BeElementOf(flag.FindAllString(string(manual), -1))))
 	})
-}, EntryDescription("%s"), Entry(nil, "serve"), Entry(nil, "send"), Entry(nil, "tail"), Entry(nil, "route"), Entry(nil, "bench"))
+}, EntryDescription("%s"), Entry(nil, "serve"), Entry(nil, "send"), Entry(nil, "tail"), Entry(nil, "route"), Entry(nil, "bench"),
+	Entry(nil, "find"), Entry(nil, "recall"), Entry(nil, "replay"), Entry(nil, "topic list"), Entry(nil, "topic create"), Entry(nil, "topic describe"),
+	Entry(nil, "topic delete"), Entry(nil, "group list"), Entry(nil, "group lag"), Entry(nil, "group reset"))
 
 var _ = It("The command prints its version", patience, func(ctx SpecContext) {
 	Expect(newShell().run(ctx, "--version")).To(And(exit(0), HaveField("Out", MatchRegexp(`^liftoff \S+\n$`))))
@@ -54,6 +58,13 @@ var _ = DescribeTable("Bad usage exits with 2, names the cause and sends nothing
 	Entry("a negative delay", patience, "negative", "send", "orders", "--delay=-1s"),
 	Entry("a time without a zone", patience, "with its zone", "send", "orders", "--deliver-at=2030-01-31 09:00"),
 	Entry("a size limit past the protocol's", patience, "15MiB", "send", "orders", "--max-size=16MiB"),
+	Entry("a body and a whole file", patience, "--whole", "send", "orders", "A-17", "--whole=-"),
+	Entry("an end for a tail that follows", patience, "--until", "tail", "orders", "-f", "--until=1h"),
+	Entry("an end before the start", patience, "before --from", "tail", "orders", "--from=1h", "--until=2h"),
+	Entry("nothing to find", patience, "--key and --id", "find", "orders"),
+	Entry("a reset to nowhere", patience, "--to", "group", "reset", "billing", "--yes"),
+	Entry("a group with a space", patience, "the character ' '", "replay", "my group"),
+	Entry("an id for a recall handle", patience, "handle", "recall", "7F00000104D218B4AAC2000000010000"),
 	Entry("a count of zero", patience, "--count", "tail", "orders", "-n", "0"),
 	Entry("an empty tag", patience, "--tag", "tail", "orders", "--tag="),
 	Entry("two formats", patience, "can't be used together", "tail", "orders", "--json", "--verbose"),

@@ -5,6 +5,7 @@ package console
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -28,14 +29,20 @@ type Console struct {
 	out      *bufio.Writer
 	flushDue bool
 
-	errMu sync.Mutex // guards err and shown
-	err   *os.File
-	shown int // the width of the progress line on the screen
+	errFile *os.File   // only to learn of the terminal
+	errMu   sync.Mutex // guards err and shown
+	err     *outlet
+	shown   int // the width of the progress line on the screen
 }
 
 // New returns a console on the given files. Flush it before the program exits.
-func New(stdout, stderr *os.File) *Console {
-	return &Console{outIsTerminal: IsTerminal(stdout), out: bufio.NewWriterSize(stdout, 64<<10), err: stderr}
+// Once stop has ended, a file that takes nothing for a second is given up, and writes
+// of data to it return [ErrBlocked].
+func New(stop context.Context, stdout, stderr *os.File) *Console {
+	return &Console{
+		outIsTerminal: IsTerminal(stdout), out: bufio.NewWriterSize(&outlet{file: stdout, stop: stop.Done()}, 64<<10),
+		errFile: stderr, err: &outlet{file: stderr, stop: stop.Done()},
+	}
 }
 
 // IsTerminal reports whether f is a terminal.

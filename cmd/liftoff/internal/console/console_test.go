@@ -1,6 +1,7 @@
 package console
 
 import (
+	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -22,7 +23,7 @@ var _ = It("A table keeps its rows and columns whatever its cells hold", func() 
 	out, err := os.Create(filepath.Join(GinkgoT().TempDir(), "out"))
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(out.Close)
-	c := New(out, out)
+	c := New(context.Background(), out, out)
 	Expect(c.Table([][]string{{"NAME", "ROLE"}, {"a\t\n\x1b", "master"}})).To(Succeed())
 	Expect(c.Flush()).To(Succeed())
 	Expect(os.ReadFile(out.Name())).To(BeEquivalentTo("NAME       ROLE\n" + `a\t\n\x1b  master` + "\n"))

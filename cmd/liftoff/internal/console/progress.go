@@ -15,7 +15,7 @@ const redrawInterval = 250 * time.Millisecond
 // terminal, until the returned func is first called. status runs on another
 // goroutine.
 func (c *Console) Progress(status func() string) (stop func()) {
-	if !IsTerminal(c.err) {
+	if !IsTerminal(c.errFile) {
 		return func() {}
 	}
 	var drawing sync.WaitGroup
@@ -40,7 +40,7 @@ func (c *Console) Progress(status func() string) (stop func()) {
 func (c *Console) draw(line string) {
 	c.errMu.Lock()
 	defer c.errMu.Unlock()
-	if width, _, err := term.GetSize(int(c.err.Fd())); err == nil && width > 0 {
+	if width, _, err := term.GetSize(int(c.errFile.Fd())); err == nil && width > 0 {
 		line = line[:min(len(line), width-1)] // a line that wraps cannot be erased
 	}
 	c.erase()

@@ -28,6 +28,12 @@ const (
 	JSON Format = "json" // the line is a [Record]
 )
 
+// UnmarshalText takes a format's name in any case.
+func (f *Format) UnmarshalText(text []byte) error {
+	*f = Format(bytes.ToLower(bytes.TrimSpace(text)))
+	return nil
+}
+
 // Reader reads messages, and holds no more than one line at a time.
 type Reader struct {
 	input    *bufio.Reader
@@ -43,7 +49,16 @@ func NewReader(input io.Reader, format Format, defaults producer.Message, maxBod
 	return &Reader{input: bufio.NewReaderSize(input, 64<<10), format: format, defaults: defaults, maxBody: maxBody}
 }
 
-// ErrTooLarge reports a line whose body is beyond the reader's limit.
+// ReadWhole returns all of input as one body, of at most maxBody bytes.
+func ReadWhole(input io.Reader, maxBody int) ([]byte, error) {
+	body, err := io.ReadAll(io.LimitReader(input, int64(maxBody)+1))
+	if len(body) > maxBody {
+		return nil, tooLarge(maxBody)
+	}
+	return body, err
+}
+
+// ErrTooLarge reports a body that is beyond the reader's limit.
 var ErrTooLarge = errors.New("too large")
 
 // Next returns the next message, or why its line is bad, with the line's number
@@ -67,7 +82,7 @@ func (r *Reader) readLine() ([]byte, error) {
 		line = append(line, part...)
 		switch {
 		case len(line) > r.maxLine():
-			return nil, r.tooLarge()
+			return nil, tooLarge(r.maxBody)
 		case errors.Is(err, bufio.ErrBufferFull):
 		case err == nil, errors.Is(err, io.EOF) && len(line) > 0:
 			// Any line may have the mark, since files get concatenated.
@@ -86,8 +101,8 @@ func (r *Reader) maxLine() int {
 	return len(byteOrderMark) + r.maxBody + len("\r\n")
 }
 
-func (r *Reader) tooLarge() error {
-	return fmt.Errorf("%w: a body may have at most %d bytes", ErrTooLarge, r.maxBody)
+func tooLarge(maxBody int) error {
+	return fmt.Errorf("%w: a body may have at most %d bytes", ErrTooLarge, maxBody)
 }
 
 func (r *Reader) parse(line []byte) (m producer.Message, err error) {
@@ -105,7 +120,7 @@ func (r *Reader) parse(line []byte) (m producer.Message, err error) {
 		m.Body = line
 	}
 	if len(m.Body) > r.maxBody {
-		return m, r.tooLarge()
+		return m, tooLarge(r.maxBody)
 	}
 	return m, err
 }

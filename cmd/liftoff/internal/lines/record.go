@@ -9,9 +9,11 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"strings"
 	"time"
 	"unicode/utf8"
 
+	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/producer"
 )
 
@@ -25,25 +27,25 @@ type Record struct {
 	BornAt   string `json:"born_at"`
 	StoredAt string `json:"stored_at"`
 
-	ID          string            `json:"id"`
-	Tag         string            `json:"tag,omitempty"`
-	Keys        []string          `json:"keys,omitempty"`
-	Properties  map[string]string `json:"properties,omitempty"`
-	ShardingKey string            `json:"sharding_key,omitempty"`
-	Flag        int32             `json:"flag,omitempty"`
-	DelayLevel  int               `json:"delay_level,omitempty"`
-	DeliverAt   string            `json:"deliver_at,omitempty"`
-	Body        string            `json:"body,omitempty"`
-	BodyBase64  string            `json:"body_base64,omitempty"`
+	ID          string     `json:"id"`
+	Tag         string     `json:"tag,omitempty"`
+	Keys        keys       `json:"keys,omitempty"`
+	Properties  properties `json:"properties,omitempty"`
+	ShardingKey string     `json:"sharding_key,omitempty"`
+	Flag        int32      `json:"flag,omitempty"`
+	DelayLevel  int        `json:"delay_level,omitempty"`
+	DeliverAt   string     `json:"deliver_at,omitempty"`
+	Body        document   `json:"body,omitempty"`
+	BodyBase64  string     `json:"body_base64,omitempty"`
 
-	// SystemProperties are RocketMQ's own. Reading ignores them too.
+	// SystemProperties are RocketMQ's own. Reading does not pass them on.
 	SystemProperties map[string]string `json:"system_properties,omitempty"`
 }
 
 // SetBody sets Body if body is text, and BodyBase64 if not.
 func (r *Record) SetBody(body []byte) {
 	if utf8.Valid(body) && bytes.IndexByte(body, 0) < 0 {
-		r.Body = string(body)
+		r.Body = document(body)
 	} else {
 		r.BodyBase64 = base64.StdEncoding.EncodeToString(body)
 	}
@@ -52,9 +54,9 @@ func (r *Record) SetBody(body []byte) {
 // FormatTime returns t as a record has it: RFC 3339 in UTC, with milliseconds.
 func FormatTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
 
-// ParseTime reads a time in RFC 3339.
+// ParseTime reads a time in RFC 3339, which lets a space stand for the T.
 func ParseTime(text string) (time.Time, error) {
-	t, err := time.Parse(time.RFC3339, text)
+	t, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1))
 	if err != nil {
 		return t, fmt.Errorf("%.60q is not a time with its zone, such as 2030-01-31T09:00:00Z", text)
 	}
@@ -64,10 +66,16 @@ func ParseTime(text string) (time.Time, error) {
 // ErrNotRecord reports a line that is not a [Record].
 var ErrNotRecord = errors.New("not a message in JSON")
 
+// ErrDeadLetter reports a message that is being copied to a group's retry topic.
+var ErrDeadLetter = errors.New("a copy in a retry topic loses its original topic, so no consumer would get it")
+
 func parseRecord(line []byte, defaults producer.Message) (producer.Message, error) {
 	var r Record
 	if err := r.decode(line); err != nil {
 		return defaults, fmt.Errorf("%w: %w", ErrNotRecord, err)
+	}
+	if r.SystemProperties[protocol.PropRetryTopic] != "" && strings.HasPrefix(defaults.Topic, protocol.RetryPrefix) {
+		return defaults, ErrDeadLetter
 	}
 	return r.message(defaults)
 }
