@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sirupsen/logrus"
+
 	"github.com/liftoff/liftoff/broker"
 	"github.com/liftoff/liftoff/embedded"
 	"github.com/liftoff/liftoff/nameserver"
@@ -24,11 +26,14 @@ type serveCommand struct {
 	Topics       []topicSpec       `name:"topic" short:"t" placeholder:"NAME[:QUEUES]" help:"Create a topic, with 4 queues on each broker unless told. Repeatable."`
 	NoAutoCreate bool              `help:"Refuse a send to an unknown topic, where by default it creates the topic."`
 	Memory       byteSize          `default:"1GiB" help:"How much each broker holds before it drops its oldest messages."`
+	Page         *pageAddress      `xor:"page" placeholder:"[HOST:]PORT" help:"The address of the page and its JSON calls. By default 127.0.0.1:8987, or a free port if that is taken."`
+	NoPage       bool              `xor:"page" help:"Serve no page."`
+	Verbose      bool              `short:"v" help:"Log every request to standard error."`
 	JSON         bool              `name:"json" help:"Print the addresses as JSON."`
 }
 
 func (*serveCommand) Help() string {
-	return `Any RocketMQ client of the remoting protocol can use it. It keeps nothing on disk, asks for no credentials, and runs until Ctrl-C or SIGTERM.
+	return `Any RocketMQ client of the remoting protocol can use it. It keeps nothing on disk, asks for no credentials, and runs until Ctrl-C or SIGTERM. A local page shows what it holds, and gives its brokers faults.
 
 Examples:
 
@@ -57,7 +62,8 @@ func (c *serveCommand) brokerAddress() address {
 
 func (c *serveCommand) Run(p *process) error {
 	c.limitMemory()
-	cluster, err := c.start()
+	logs := newServeLog(p, c.Verbose)
+	cluster, err := c.start(logs.logger)
 	if errors.As(err, new(*net.OpError)) {
 		return advisedError{err, "Stop whatever uses that address, or choose another with --listen and --broker-port."}
 	}
@@ -65,7 +71,16 @@ func (c *serveCommand) Run(p *process) error {
 		return usageError{err}
 	}
 	defer cluster.Close()
-	if err := c.announce(p, cluster); err != nil {
+	var pageURL string
+	if !c.NoPage {
+		url, stop, err := c.openPage(cluster, logs)
+		if err != nil {
+			return err
+		}
+		defer stop()
+		pageURL = url
+	}
+	if err := c.announce(p, cluster, pageURL); err != nil {
 		return err
 	}
 	<-p.stop.Done()
@@ -76,11 +91,11 @@ func (c *serveCommand) Run(p *process) error {
 	return nil
 }
 
-func (c *serveCommand) start() (*embedded.Cluster, error) {
+func (c *serveCommand) start(log logrus.FieldLogger) (*embedded.Cluster, error) {
 	options := []embedded.Option{
 		embedded.WithBrokers(0),
-		embedded.WithNameServerOptions(nameserver.WithAddr(c.Listen.nth(0))),
-		embedded.WithBrokerOptions(broker.WithCapacity(int64(c.Memory)), broker.WithDropOldest()),
+		embedded.WithNameServerOptions(nameserver.WithAddr(c.Listen.nth(0)), nameserver.WithLogger(log)),
+		embedded.WithBrokerOptions(broker.WithCapacity(int64(c.Memory)), broker.WithDropOldest(), broker.WithLogger(log)),
 	}
 	if c.NoAutoCreate {
 		options = append(options, embedded.WithBrokerOptions(broker.WithoutTopicCreation()))
@@ -130,6 +145,8 @@ func (c *serveCommand) advertised(i int, b *broker.Server) string {
 type servedCluster struct {
 	NameServer string         `json:"nameserver"`
 	Brokers    []servedBroker `json:"brokers"`
+	// Page is set only with --page, so that other command lines print what they always have.
+	Page string `json:"page,omitempty"`
 }
 
 type servedBroker struct {
@@ -139,9 +156,15 @@ type servedBroker struct {
 }
 
 // announce writes to standard output last, as the sign that the cluster is ready.
-func (c *serveCommand) announce(p *process, cluster *embedded.Cluster) error {
+func (c *serveCommand) announce(p *process, cluster *embedded.Cluster, pageURL string) error {
 	served := servedCluster{NameServer: cluster.NameServers()[0]}
 	p.Notef("Serving an in-memory cluster until Ctrl-C.")
+	if pageURL != "" {
+		p.Notef("  page        %s", pageURL)
+	}
+	if c.Page != nil {
+		served.Page = pageURL
+	}
 	p.Notef("  nameserver  %s", served.NameServer)
 	for i, b := range cluster.Brokers() {
 		entry := servedBroker{Name: b.Name(), Address: b.Addr(), Advertised: c.advertised(i, b)}
@@ -169,8 +192,11 @@ func (c *serveCommand) announce(p *process, cluster *embedded.Cluster) error {
 
 func (c *serveCommand) warnings() (warnings []string) {
 	ip, _ := netip.ParseAddr(c.Listen.host) // a name gives the zero value
-	if !ip.IsLoopback() && c.Listen.host != "localhost" {
+	if !c.Listen.isLocal() {
 		warnings = append(warnings, "Whoever can reach these ports can read and write every topic.")
+	}
+	if c.Page != nil && !c.Page.isLocal() {
+		warnings = append(warnings, "Whoever can reach the page can read, send and drop messages, and kill brokers.")
 	}
 	if (ip.IsUnspecified() || c.Listen.host == "") && c.Advertise.host == "" {
 		warnings = append(warnings, "Clients on other machines or in other containers need --advertise HOST to find the brokers.")
