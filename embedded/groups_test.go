@@ -3,6 +3,7 @@ package embedded_test
 import (
 	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	. "github.com/onsi/gomega"
@@ -21,7 +22,11 @@ type member struct {
 }
 
 func connectTo(t *testing.T, b *broker.Server) member {
-	pool := remoting.NewClient(remoting.ClientConfig{Config: remoting.Config{Transport: remoting.Standard}})
+	return connectFrom(t, remoting.ClientConfig{Config: remoting.Config{Transport: remoting.Standard}}, b)
+}
+
+func connectFrom(t *testing.T, config remoting.ClientConfig, b *broker.Server) member {
+	pool := remoting.NewClient(config)
 	t.Cleanup(func() { pool.Close() })
 	conn, err := pool.Conn(t.Context(), remoting.Endpoint{Addr: b.Addr()})
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
@@ -93,11 +98,30 @@ func TestAGroupHasCaughtUpOnceItsTopicAndItsRetriesAreRead(t *testing.T) {
 	m.send("%RETRY%billing", "paid")
 	m.save("orders", "1")
 	g.Expect(caughtUpNow(cluster, "orders")).To(MatchError(ContainSubstring("%RETRY%billing")))
-
-	done := make(chan error, 1)
-	go func() { done <- cluster.WaitCaughtUp(t.Context(), "billing", "orders") }()
 	m.save("%RETRY%billing", "1")
-	g.Eventually(done, time.Minute).Should(Receive(Succeed()))
+	g.Expect(caughtUpNow(cluster, "orders")).To(Succeed())
+}
+
+func TestTheWaitForAGroupTakesVirtualTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, network := NewWithT(t), embedded.NewNetwork()
+		cluster := embedded.StartForTest(t, embedded.WithNetwork(network), embedded.WithTopic("orders", 1))
+		m := connectFrom(t, remoting.ClientConfig{Dial: network.NewMachine().Dial}, cluster.Broker("broker-a"))
+		m.join("*")
+		m.send("orders", "paid")
+		timer := protocol.SendRequest{Topic: "orders", Properties: protocol.EncodeProperties(map[string]string{protocol.PropDelaySeconds: "60"})}
+		m.ask(protocol.SendMessageV2, timer.Fields(), []byte("later"))
+
+		began := time.Now()
+		time.AfterFunc(5*time.Second, func() { m.save("orders", "1") })
+		g.Expect(cluster.WaitCaughtUp(t.Context(), "billing", "orders")).To(Succeed())
+		g.Expect(time.Since(began)).To(BeNumerically("~", 5*time.Second, 2*time.Millisecond))
+
+		g.Expect(cluster.DelayedMessages("orders")).To(ConsistOf(HaveField("DueAt", BeTemporally("==", began.Add(time.Minute)))))
+		time.Sleep(time.Minute)
+		g.Expect(cluster.DelayedMessages("orders")).To(BeEmpty())
+		g.Expect(caughtUpNow(cluster, "orders")).To(MatchError(ContainSubstring("lag is 1")))
+	})
 }
 
 func TestAGroupIsNotBehindOnMessagesThatItFiltersOut(t *testing.T) {

@@ -44,7 +44,8 @@ async function refresh(isAsked = true) {
       api("GET", "cluster"), api("GET", "topics"), api("GET", "groups"), isAsked || state.live ? fetchList() : state.list,
     ]);
     if (thisRefresh !== latestRefresh) return;
-    Object.assign(state, { cluster, topics, groups, list });
+    Object.assign(state, { cluster, topics, groups });
+    if (isAsked || state.live) state.list = list;
     $("#offline").hidden = true;
   } catch {
     if (thisRefresh !== latestRefresh) return;
