@@ -4,6 +4,7 @@ package broker
 
 import (
 	"cmp"
+	"container/heap"
 	"iter"
 	"slices"
 	"strconv"
@@ -42,32 +43,41 @@ func holdOf(d *draft, position int64, due time.Time) hold {
 func (s *Server) findHeld(q Query, tables ...func() []*hold) iter.Seq[Message] {
 	matches := q.matcher()
 	return func(yield func(Message) bool) {
-		var found []heldMessage
+		var waiting soonestFirst
 		for _, holds := range tables {
-			for _, h := range holds() {
-				if cmp.Or(q.Topic, h.topic) == h.topic && !h.due.Before(q.From) {
-					found = append(found, heldMessage{h.due.UnixNano(), h})
-				}
-			}
+			waiting = append(waiting, holds()...)
 		}
-		slices.SortFunc(found, func(a, b heldMessage) int {
-			if a.dueNanos != b.dueNanos {
-				return cmp.Compare(a.dueNanos, b.dueNanos)
-			}
-			return cmp.Compare(a.position, b.position)
-		})
-		for _, h := range found {
-			if m, ok := s.store.Lookup(h.position); ok && matches(m) && !yield(s.exportHeld(m, h.hold)) {
+		waiting = slices.DeleteFunc(waiting, func(h *hold) bool { return cmp.Or(q.Topic, h.topic) != h.topic || h.due.Before(q.From) })
+		if q.ID != "" || q.Key != "" || q.Tag != "" || q.Text != "" {
+			waiting = slices.DeleteFunc(waiting, func(h *hold) bool {
+				m, ok := s.store.Lookup(h.position)
+				return !ok || !matches(m)
+			})
+		}
+		for heap.Init(&waiting); len(waiting) > 0; {
+			h := heap.Pop(&waiting).(*hold)
+			if m, ok := s.store.Lookup(h.position); ok && !yield(s.exportHeld(m, h)) {
 				return
 			}
 		}
 	}
 }
 
-// heldMessage has its sort key at hand.
-type heldMessage struct {
-	dueNanos int64
-	*hold
+// soonestFirst is a heap, since a loop often takes only the first few of very many.
+type soonestFirst []*hold
+
+func (s soonestFirst) Len() int      { return len(s) }
+func (s soonestFirst) Swap(i, j int) { s[i], s[j] = s[j], s[i] }
+func (s *soonestFirst) Push(h any)   { *s = append(*s, h.(*hold)) }
+
+func (s soonestFirst) Less(i, j int) bool {
+	return cmp.Or(s[i].due.Compare(s[j].due), cmp.Compare(s[i].position, s[j].position)) < 0
+}
+
+func (s *soonestFirst) Pop() any {
+	last := (*s)[len(*s)-1]
+	*s = (*s)[:len(*s)-1]
+	return last
 }
 
 func (s *Server) exportHeld(stored store.Message, h *hold) Message {
