@@ -15,7 +15,7 @@ type alarmTable[K comparable] struct {
 
 	mu     sync.Mutex // guards what follows
 	alarms map[K][]*alarm
-	size   int // of all keys together
+	all    []*alarm // in no order, and far quicker to copy than the map is to walk
 }
 
 // hold is a stored message that consumers cannot see yet.
@@ -30,6 +30,7 @@ type alarm struct {
 	hold
 
 	onClock *clock.Alarm
+	index   int // in its table's all
 }
 
 // set calls ring when h is due, under the table's lock so that it never runs after
@@ -55,13 +56,14 @@ func (t *alarmTable[K]) arm(key K, h hold, ring func(time.Time) time.Time) {
 		if t.alarms[key] = slices.Delete(t.alarms[key], i, i+1); len(t.alarms[key]) == 0 {
 			delete(t.alarms, key)
 		}
-		t.size--
+		t.unlist(a)
 		if again := ring(horizon); !again.IsZero() {
 			t.arm(key, hold{a.position, a.topic, again}, ring)
 		}
 	})
 	t.alarms[key] = append(t.alarms[key], a)
-	t.size++
+	a.index = len(t.all)
+	t.all = append(t.all, a)
 }
 
 // cancel ends the alarms of a key, and returns them.
@@ -83,27 +85,32 @@ func (t *alarmTable[K]) remove(key K) []*alarm {
 	removed := t.alarms[key]
 	for _, a := range removed {
 		t.clock.Cancel(a.onClock)
+		t.unlist(a)
 	}
-	t.size -= len(removed)
 	delete(t.alarms, key)
 	return removed
+}
+
+func (t *alarmTable[K]) unlist(a *alarm) {
+	last := len(t.all) - 1
+	t.all[a.index] = t.all[last]
+	t.all[a.index].index = a.index
+	t.all[last], t.all = nil, t.all[:last]
 }
 
 func (t *alarmTable[K]) count() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.size
+	return len(t.all)
 }
 
 // holds returns what waits, in no order. A hold never changes.
 func (t *alarmTable[K]) holds() []*hold {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	holds := make([]*hold, 0, t.size)
-	for _, alarms := range t.alarms {
-		for _, a := range alarms {
-			holds = append(holds, &a.hold)
-		}
+	holds := make([]*hold, len(t.all))
+	for i, a := range t.all {
+		holds[i] = &a.hold
 	}
 	return holds
 }
