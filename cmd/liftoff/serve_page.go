@@ -36,7 +36,7 @@ func (a *pageAddress) UnmarshalText(text []byte) error {
 }
 
 // openPage serves the page until stop is called, and returns its URL.
-func (c *serveCommand) openPage(cluster *embedded.Cluster, logs *serveLog) (url string, stop func() error, _ error) {
+func (c *serveCommand) openPage(cluster *embedded.Cluster, logs *serveLog) (url string, stop func(), _ error) {
 	listener, err := c.listenForPage()
 	if err != nil {
 		return "", nil, advisedError{fmt.Errorf("the page: %w", err), "Choose another address with --page, or do without it with --no-page."}
@@ -68,7 +68,7 @@ func (c *serveCommand) openPage(cluster *embedded.Cluster, logs *serveLog) (url 
 	if bound.IP.IsUnspecified() {
 		host = cmp.Or(c.Advertise.host, loopback)
 	}
-	return "http://" + net.JoinHostPort(host, strconv.Itoa(bound.Port)), server.Close, nil
+	return "http://" + net.JoinHostPort(host, strconv.Itoa(bound.Port)), func() { _ = server.Close() }, nil
 }
 
 // listenForPage holds to an address that was asked for, since a script that calls

@@ -38,7 +38,8 @@ type messageList struct {
 	Next     string        `json:"next,omitempty"`
 }
 
-func (s *Server) listQueued(r *http.Request) (messageList, error)  { return s.list(r, broker.Queued) }
+func (s *Server) listQueued(r *http.Request) (messageList, error) { return s.list(r, broker.Queued) }
+
 func (s *Server) listDelayed(r *http.Request) (messageList, error) { return s.list(r, broker.Delayed) }
 func (s *Server) listHalves(r *http.Request) (messageList, error)  { return s.list(r, broker.Half) }
 
