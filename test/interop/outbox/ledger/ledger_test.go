@@ -1,0 +1,169 @@
+package ledger_test
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
+
+	"github.com/liftoff/liftoff/outbox"
+	"github.com/liftoff/liftoff/test/interop/internal/child"
+	"github.com/liftoff/liftoff/test/interop/internal/database"
+)
+
+var ledgerMessages = flag.Int("messages", 5000, "how many messages a ledger test commits at least")
+
+// process is a writer or a relay.
+type process struct {
+	*child.Process
+	log *gbytes.Buffer
+}
+
+func spawn(r role) *process {
+	GinkgoHelper()
+	text, err := json.Marshal(r)
+	Expect(err).NotTo(HaveOccurred())
+	p, cmd := &process{log: gbytes.NewBuffer()}, exec.Command(os.Args[0])
+	cmd.Env, cmd.Stderr = append(os.Environ(), roleVariable+"="+string(text)), io.MultiWriter(p.log, GinkgoWriter)
+	p.Process, err = child.Start(cmd)
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(p.Kill)
+	return p
+}
+
+// nextLeader waits until one of relays takes the lease, and returns its index.
+func nextLeader(ctx context.Context, relays []*process) (i int) {
+	GinkgoHelper()
+	Eventually(ctx, func() int {
+		i = slices.IndexFunc(relays, func(p *process) bool {
+			said, _ := gbytes.Say("took the lease").Match(p.log)
+			return said
+		})
+		return i
+	}).ShouldNot(Equal(-1))
+	return i
+}
+
+func createLedger(ctx context.Context, db *sql.DB) {
+	GinkgoHelper()
+	statements := []string{
+		"CREATE TABLE ledger (account INTEGER, first_entry INTEGER, ids TEXT)",
+		"CREATE TABLE accounts (id INTEGER PRIMARY KEY, entries INTEGER)",
+	}
+	for i := range accounts {
+		statements = append(statements, fmt.Sprintf("INSERT INTO accounts VALUES (%d, 0)", i+1))
+	}
+	for _, statement := range statements {
+		Expect(db.ExecContext(ctx, statement)).Error().NotTo(HaveOccurred())
+	}
+}
+
+var _ = DescribeTable("A ledger under faults has no message lost, phantom or out of order",
+	func(ctx SpecContext, dialect outbox.Dialect, startDatabase func(context.Context) (*database.Server, error), startBrokers func(context.Context) brokers) {
+		cluster := startBrokers(ctx)
+		writer := role{Dialect: dialect, Driver: "sqlite", DSN: filepath.Join(GinkgoT().TempDir(), "shop.db") + "?_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)"}
+		crashDatabase := func() {} // SQLite crashes with its processes
+		if startDatabase != nil {
+			server := closedLater(startDatabase(ctx))
+			writer.Driver, writer.DSN = server.Driver, server.DSN
+			crashDatabase = func() { Expect(server.Restart(ctx)).To(Succeed()) }
+		}
+		relay := writer
+		relay.Relay, relay.NameServers = true, cluster.nameServers
+
+		db := closedLater(sql.Open(writer.Driver, writer.DSN))
+		db.SetMaxIdleConns(0)
+		box, err := outbox.New(db, dialect)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(box.Migrate(ctx)).To(Succeed())
+		createLedger(ctx, db)
+		writers, relays := []*process{spawn(writer), spawn(writer)}, []*process{spawn(relay), spawn(relay), spawn(relay)}
+		committed := func() (n int) {
+			Expect(db.QueryRowContext(ctx, "SELECT sum(entries) FROM accounts").Scan(&n)).To(Succeed())
+			return n
+		}
+		writeSome := func() {
+			Eventually(ctx, committed).WithPolling(100 * time.Millisecond).Should(BeNumerically(">", committed()+1000))
+		}
+
+		var (
+			leader    = nextLeader(ctx, relays)
+			takeovers []time.Duration
+		)
+		takeOver := func() {
+			start := time.Now()
+			leader = nextLeader(ctx, relays)
+			takeovers = append(takeovers, time.Since(start).Round(100*time.Millisecond))
+		}
+		for round := 0; round == 0 || committed() < *ledgerMessages; round++ {
+			By("killing a broker, a writer and the relay")
+			mend := cluster.kill(ctx, round%2)
+			writeSome()
+			writers[round%2].Kill()
+			relays[leader].Kill()
+			writers[round%2], relays[leader] = spawn(writer), spawn(relay)
+			takeOver()
+			mend()
+
+			By("freezing the other broker and then the relay, and crashing the database")
+			writeSome()
+			mend = cluster.freeze(ctx, 1-round%2)
+			writeSome()
+			paused := relays[leader]
+			pause(ctx, paused, dialect, db)
+			crashDatabase()
+			takeOver()
+			mend()
+			Expect(paused.Signal(syscall.SIGCONT)).To(Succeed())
+			writeSome()
+			crashDatabase()
+		}
+		for _, p := range slices.Concat(writers, relays) {
+			Expect(p.Exited()).NotTo(BeClosed())
+		}
+		for _, p := range writers {
+			p.Kill()
+		}
+
+		var messages, copies int
+		Eventually(ctx, box.Stats).WithPolling(200 * time.Millisecond).Should(BeZero())
+		Eventually(func() findings { // A real broker shows a message a little after it answers.
+			ledger, all := readLedger(ctx, db), cluster.read(ctx)
+			messages, copies = len(ledger), len(all)
+			return audit(ledger, all)
+		}, time.Minute, time.Second).Should(BeZero())
+		Expect(messages).To(BeNumerically(">=", *ledgerMessages))
+		AddReportEntry("ledger", fmt.Sprintf("%d messages, %d duplicates, %d takeovers, the slowest in %v", messages, copies-messages, len(takeovers), slices.Max(takeovers)))
+	},
+	Entry("on PostgreSQL", SpecTimeout(20*time.Minute), outbox.Postgres, database.StartPostgres, bundledBrokers),
+	Entry("on MariaDB", SpecTimeout(20*time.Minute), outbox.MySQL, database.StartMariaDB, bundledBrokers),
+	Entry("on SQLite", SpecTimeout(20*time.Minute), outbox.SQLite, nil, bundledBrokers),
+	Entry("with real RocketMQ", SpecTimeout(20*time.Minute), outbox.Postgres, database.StartPostgres, realBrokers),
+)
+
+// pause stops a relay. On SQLite it tries again if the relay had the one write lock,
+// since that stops all the others too.
+func pause(ctx context.Context, relay *process, dialect outbox.Dialect, db *sql.DB) {
+	GinkgoHelper()
+	Eventually(ctx, func() (err error) {
+		Expect(relay.Signal(syscall.SIGSTOP)).To(Succeed())
+		if dialect == outbox.SQLite {
+			if _, err = db.ExecContext(ctx, "UPDATE accounts SET entries = entries WHERE id = 1"); err != nil {
+				Expect(relay.Signal(syscall.SIGCONT)).To(Succeed())
+			}
+		}
+		return err
+	}).WithPolling(time.Second).Should(Succeed())
+}
