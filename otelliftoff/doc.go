@@ -1,4 +1,4 @@
-// Package otelliftoff reports what a producer does to OpenTelemetry, by its
+// Package otelliftoff reports what a producer or a consumer does to OpenTelemetry, by its
 // semantic conventions for messaging.
 //
 // [Hooks] makes a span of each message, carries the trace context to consumers in
@@ -8,6 +8,9 @@
 //	p, err := producer.New(producer.WithHooks(otelliftoff.Hooks()))
 //	...
 //	registration, err := otelliftoff.ObserveStats(p)
+//
+// [ConsumerHooks] continues each message's trace in its handler and measures that,
+// and [ObserveConsumerStats] adds the lag of each queue.
 //
 // Only programs that import this package link OpenTelemetry.
 package otelliftoff

@@ -13,7 +13,7 @@ import (
 
 const scope = "github.com/liftoff/liftoff/otelliftoff"
 
-// Option is a setting for [Hooks] and [ObserveStats].
+// Option is a setting for the hooks and the observers of this package.
 type Option struct {
 	apply func(*config)
 }
