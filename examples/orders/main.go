@@ -1,5 +1,5 @@
 // Orders is an HTTP service that publishes each order posted to it, and loses
-// none when it is told to stop.
+// none when it is told to stop. Beside it, a consumer bills each order.
 //
 //	NAMESRV_ADDR=127.0.0.1:9876 go run ./examples/orders
 //	curl -d '{"id":"42","item":"tea"}' http://127.0.0.1:8080/orders
@@ -16,6 +16,9 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/liftoff/liftoff/connect"
 	"github.com/liftoff/liftoff/producer"
 )
 
@@ -27,11 +30,20 @@ func main() {
 		log.Fatal(err)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err = serve(ctx, listener, os.Getenv("NAMESRV_ADDR"))
+	nameServers := []string{os.Getenv("NAMESRV_ADDR")}
+	parts, ctx := errgroup.WithContext(ctx)
+	parts.Go(func() error { return serve(ctx, listener, nameServers...) })
+	parts.Go(func() error { return bill(ctx, connect.Config{NameServers: nameServers}, logCharge) })
+	err = parts.Wait()
 	stop()
 	if err != nil {
 		log.Fatal(err)
 	}
+}
+
+func logCharge(_ context.Context, orderID string) error {
+	log.Printf("billed order %q", orderID)
+	return nil
 }
 
 // serve takes orders until ctx ends, and then finishes those under way.

@@ -1,7 +1,7 @@
 // Quickstart sends messages in all three modes to a cluster that it starts
-// itself, stops a broker, keeps sending, and prints what was stored.
+// itself, stops a broker, keeps sending, prints what was stored, and reads it back.
 //
-// With NAMESRV_ADDR set, it sends to that cluster instead.
+// With NAMESRV_ADDR set, it uses that cluster instead.
 package main
 
 import (
@@ -13,6 +13,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/liftoff/liftoff/connect"
+	"github.com/liftoff/liftoff/consumer"
 	"github.com/liftoff/liftoff/embedded"
 	"github.com/liftoff/liftoff/producer"
 )
@@ -36,7 +38,11 @@ func run(ctx context.Context, out io.Writer, nameServers string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(sendInEachMode(ctx, out, p), p.Close(ctx))
+	if err := errors.Join(sendInEachMode(ctx, out, p), p.Close(ctx)); err != nil {
+		return err
+	}
+	fmt.Fprintln(out, "\nA consumer reads:")
+	return readBack(ctx, out, []string{nameServers}, 3)
 }
 
 func runOnBundledCluster(ctx context.Context, out io.Writer) (err error) {
@@ -74,7 +80,33 @@ func runOnBundledCluster(ctx context.Context, out io.Writer) (err error) {
 	for _, m := range cluster.Messages(topic) {
 		fmt.Fprintf(out, "  %s  %s\n", m.Broker, m.Body)
 	}
-	return nil
+
+	fmt.Fprintln(out, "\nRestarting broker-a. A consumer reads:")
+	if err := cluster.Broker("broker-a").Restart(); err != nil {
+		return err
+	}
+	return readBack(ctx, out, cluster.NameServers(), cluster.MessageCount(topic))
+}
+
+// readBack prints the next n messages that the group "quickstart" has not read.
+func readBack(ctx context.Context, out io.Writer, nameServers []string, n int) error {
+	c, err := consumer.New(connect.Config{NameServers: nameServers}, "quickstart",
+		consumer.WithTopic(topic), consumer.WithStart(consumer.Earliest), consumer.WithConcurrency(1))
+	if err != nil {
+		return err
+	}
+
+	// Run calls the handler for each message, until its context ends.
+	reading, stop := context.WithCancel(ctx)
+	defer stop()
+	err = c.Run(reading, func(_ context.Context, m *consumer.Message) error {
+		fmt.Fprintf(out, "  %s  %q\n", m.Queue.Broker, m.Body)
+		if n--; n == 0 {
+			stop()
+		}
+		return nil
+	})
+	return errors.Join(err, ctx.Err())
 }
 
 func sendInEachMode(ctx context.Context, out io.Writer, p *producer.Producer) error {
