@@ -2,12 +2,14 @@ package bundled_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/liftoff/liftoff/broker"
 	"github.com/liftoff/liftoff/embedded"
 	"github.com/liftoff/liftoff/producer"
 	"github.com/liftoff/liftoff/route"
@@ -44,6 +46,7 @@ var _ = Describe("A cluster's messages", func() {
 		}
 		Expect(cluster.Messages("orders")).To(HaveExactElements(withBody("1"), withBody("2"), withBody("3"), withBody("4")))
 		Expect(cluster.Messages("orders")).To(ContainElements(HaveField("Broker", "broker-a"), HaveField("Broker", "broker-b")))
+		Expect(slices.Collect(cluster.Find(broker.Query{}))).To(HaveExactElements(withBody("4"), withBody("3"), withBody("2"), withBody("1")))
 	})
 
 	It("are copies", inTime, func(ctx SpecContext) {

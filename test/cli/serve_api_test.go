@@ -142,7 +142,7 @@ var _ = Describe("The JSON calls of serve", func() {
 		s.call(ctx, "POST /api/brokers/broker-a/faults", `{"type": "answer", "code": 13, "remark": "not today", "times": 2}`)
 		Expect(s.run(ctx, "send", "orders", "refused")).To(exit(1, "not today"))
 		status, answer := s.try(ctx, "POST /api/messages", `{"topic": "orders", "body": "refused"}`)
-		Expect(status).To(BeNumerically(">=", 400))
+		Expect(status).To(Equal(http.StatusBadGateway))
 		Expect(answer).To(have(object{"error": ContainSubstring("not today")}))
 		Expect(s.run(ctx, "send", "orders", "stored")).To(exit(0))
 		Expect(s.get(ctx, "refusals")["refusals"]).To(ContainElement(have(object{
