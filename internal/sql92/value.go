@@ -35,8 +35,10 @@ func boolean(truth bool) value {
 	return value{kind: booleanKind}
 }
 
-func (v value) isKnown() bool  { return v.kind != nullKind && v.kind != failedKind }
-func (v value) isNumber() bool { return v.kind == intKind || v.kind == longKind || v.kind == doubleKind }
+func (v value) isKnown() bool { return v.kind != nullKind && v.kind != failedKind }
+func (v value) isNumber() bool {
+	return v.kind == intKind || v.kind == longKind || v.kind == doubleKind
+}
 
 // equal is lopsided as RocketMQ's is: NULL = x is unknown, x = NULL is false,
 // and NULL = NULL is true.

@@ -1,7 +1,8 @@
 package store
 
-// pinOverhead is roughly what a pin costs, with its owner's record of it.
-const pinOverhead = 640
+// pinOverhead is what a pin and its owner's record of it count as. That is nearly
+// twice their size, since their many pointers make the garbage collector fall behind.
+const pinOverhead = 1024
 
 // AppendPinned is Append for a batch of one message that DropOldest must spare
 // until Unpin. Such a message still leaves its queue in its turn, but Lookup
