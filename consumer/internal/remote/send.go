@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -43,6 +44,9 @@ func (b *Brokers) SendBack(ctx context.Context, q route.Queue, m *protocol.Recor
 		Group: b.group, CommitLogOffset: m.CommitLogOffset, DelayLevel: int(level), MaxReconsumeTimes: retries,
 	}.Fields()
 	fields.Add("bname", q.Broker)
+	// Though this is optional, 5.x cannot dead-letter a message without it.
+	fields.Add("originTopic", cmp.Or(protocol.FindProperty(m.Properties, protocol.PropRetryTopic), m.Topic))
+	fields.Add("originMsgId", protocol.FindProperty(m.Properties, protocol.PropID))
 	_, err = b.once(ctx, master.Addr, &remoting.Frame{Code: protocol.SendMessageBack, Fields: fields})
 	return b.judge(master.Addr, err)
 }
