@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/producer/internal/batch"
+	"github.com/liftoff/liftoff/producer/internal/engine"
 )
 
 // SendBatch stores all of messages or none, in order, at consecutive offsets of
@@ -22,46 +23,67 @@ func (p *Producer) SendBatch(ctx context.Context, messages []*Message) ([]Result
 	if len(messages) > 0 {
 		first = messages[0]
 	}
-	v := p.newEnvelope(first, ModeBatch)
-	v.messages, v.class.shape = len(messages), wholeBatch
+	var d draft
+	p.begin(&d, first, ModeBatch)
 	results, watches := make([]Result, len(messages)), make([]*watch, len(messages))
 	for i, m := range messages {
-		if results[i].ID = v.id; i > 0 && m != nil {
+		if results[i].ID = d.Record.ID; i > 0 && m != nil {
 			results[i].ID = p.idOf(m)
 		}
 	}
 
-	f := p.launch(ctx, v, p.packBatch(ctx, v, messages, results, watches))
-	f.await(ctx)
-	f.outcome.spread(results)
-	for i, w := range watches {
-		w.end(results[i], f.outcome.err)
+	var ticket engine.Ticket
+	ticket.Init()
+	d.follow(&ticket)
+	d.count = len(messages)
+	entries, err := p.draftBatch(ctx, &d, messages, results, watches)
+	if err == nil {
+		err = p.submitEntry(ctx, &d, &batch.Entry{Body: entries})
 	}
-	return results, f.outcome.err
+	if err != nil {
+		_, err = p.refuse(&d, err)
+	} else {
+		p.await(ctx, &ticket)
+		err = errorOf(&ticket.Record, &ticket.Outcome)
+		for i := range results {
+			results[i] = resultOf(results[i].ID, i, &ticket.Outcome)
+		}
+	}
+	for i, w := range watches {
+		w.end(results[i], err, &ticket.Outcome)
+	}
+	return results, err
 }
 
-func (p *Producer) packBatch(ctx context.Context, v *envelope, messages []*Message, results []Result, watches []*watch) error {
+// draftBatch returns the encoded entries of messages, whose ids are in results.
+func (p *Producer) draftBatch(ctx context.Context, d *draft, messages []*Message, results []Result, watches []*watch) (entries []byte, err error) {
 	if err := p.config.validateBatch(messages); err != nil {
-		return err
+		return nil, err
 	}
-	v.reserve(0)
-	var properties []byte
+	d.Class.Shape, d.Record.Messages = batch.Explicit, int16(len(messages))
+	var (
+		properties []byte
+		need       headerNeed
+	)
 	for i, m := range messages {
-		var err error
-		properties, watches[i], err = p.properties(ctx, properties[:0], m, results[i].ID, ModeBatch)
-		if err == nil {
+		properties, need, watches[i], err = p.properties(ctx, properties[:0], m, results[i].ID, ModeBatch)
+		switch size := len(entries) + protocol.EntryOverhead + len(m.Body) + len(properties); {
+		case err != nil:
+		case need == forBroker:
+			err = invalid("Topic or Properties", errors.New("brokers act on a retry topic, a priority, a lite topic, a cloud's timer or multi-dispatch only outside a batch"))
+		case len(properties) > maxBatchedProperties:
 			err = checkPropertiesSize(properties, maxBatchedProperties)
-		}
-		if size := len(v.data) + protocol.EntryOverhead + len(m.Body) + len(properties); err == nil && size > p.config.maxMessageSize {
+		case size > p.config.maxMessageSize:
 			err = invalid("the batch", fmt.Errorf("it has reached %d bytes, and the limit is %d", size, p.config.maxMessageSize))
 		}
 		if err != nil {
-			return fmt.Errorf("message %d: %w", i, err)
+			return nil, fmt.Errorf("message %d: %w", i, err)
 		}
-		v.data = protocol.AppendEntry(v.data, m.Flag, m.Body, properties)
-		p.tracer.note(v, m, results[i].ID, len(m.Body))
+		if entries = protocol.AppendEntry(entries, m.Flag, m.Body, properties); len(m.Keys) == 0 {
+			d.Record.Traits |= batch.Keyless
+		}
 	}
-	return p.pin(v, messages[0])
+	return entries, p.pin(d, messages[0])
 }
 
 func (c *config) validateBatch(messages []*Message) error {
@@ -85,30 +107,11 @@ func validateCompanion(m, first *Message) error {
 	switch {
 	case m.Topic != first.Topic:
 		return invalid("Topic", fmt.Errorf("it is %q, and the first message's is %q", m.Topic, first.Topic))
-	case needsHeader(m):
-		return invalid("Topic or Properties", errors.New("brokers act on a retry topic, a priority, a lite topic or multi-dispatch only outside a batch"))
 	case !sameQueue, m.ShardingKey != "" && m.ShardingKey != first.ShardingKey, m.Select != nil && first.Select == nil:
 		return invalid("ShardingKey, Queue or Select", errors.New("it differs from the first message's, and a batch has one queue"))
 	case m.Sequence != nil && m.Sequence != first.Sequence:
 		return invalid("Sequence", errors.New("it differs from the first message's"))
 	default:
 		return nil
-	}
-}
-
-// spread gives each of a batch's results, which have their ids, its share of o.
-func (o *outcome) spread(results []Result) {
-	var offsetIDs string
-	if o.receipt != nil {
-		offsetIDs = o.receipt.OffsetIDs
-	}
-	for i := range results {
-		share := o.result
-		share.ID = results[i].ID
-		if o.receipt != nil {
-			share.OffsetID, offsetIDs, _ = strings.Cut(offsetIDs, ",")
-			share.Offset += int64(i)
-		}
-		results[i] = share
 	}
 }

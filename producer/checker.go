@@ -50,7 +50,7 @@ func (c *checker) warnIfAbsent() {
 	if c.backlog == nil {
 		c.warning.Do(func() {
 			fields := logrus.Fields{"group": c.producer.config.group}
-			c.producer.observer.log(logrus.WarnLevel, "behind a proxy, commits are lost unless the group has a transaction checker", fields, nil)
+			c.producer.cluster.Log.Print(logrus.WarnLevel, "behind a proxy, commits are lost unless the group has a transaction checker", fields, nil)
 		})
 	}
 }
@@ -73,7 +73,7 @@ func (c *checker) work() {
 		case r := <-c.backlog:
 			c.bytes.Release(int64(len(r.Body)))
 			if err := c.answer(r); err != nil {
-				p.observer.log(logrus.WarnLevel, "a transaction check failed", logrus.Fields{"broker": r.Conn.Endpoint().Name}, err)
+				p.cluster.Log.Print(logrus.WarnLevel, "a transaction check failed", logrus.Fields{"broker": r.Conn.Endpoint().Name}, err)
 			}
 		case <-p.alive.Done():
 		}
@@ -90,14 +90,11 @@ func (c *checker) answer(r *remoting.Request) error {
 	if err != nil {
 		return err
 	}
-	body, err := protocol.Decompress(record.SysFlag, record.Body, maxReceivedBody)
+	body, err := record.PlainBody()
 	if err != nil {
 		return err
 	}
-	properties := protocol.ParseProperties(record.Properties)
-	region := properties[protocol.PropRegion]
-	delete(properties, protocol.PropTransactionID) // a copy of the ID, from 5.x
-	m := receivedMessage(protocol.WithoutNamespace(p.config.namespace, record.Topic), record.Flag, body, properties)
+	m := receivedMessage(p.cluster.Plain(record.Topic), record.Flag, body, record.Properties)
 	half := &halfMessage{
 		broker: r.Conn.Endpoint(),
 		header: protocol.EndTransactionRequest{
@@ -108,7 +105,7 @@ func (c *checker) answer(r *remoting.Request) error {
 			MessageID:       m.ID,
 			TransactionID:   asked.TransactionID,
 		},
-		trace: endTrace(m, region),
+		trace: endTrace(m, protocol.FindProperty(record.Properties, protocol.PropRegion)),
 	}
 
 	ctx, cancel := context.WithTimeout(p.alive, checkTimeout)

@@ -16,12 +16,10 @@ const (
 
 // Flush waits until every message accepted before it has its outcome, and its
 // callback has returned. It returns ctx's error if that ends first, or else an
-// [*UndeliveredError] if messages have failed that nobody was told of.
+// [*UndeliveredError] if messages have failed that nobody was told of. Flushes
+// that overlap each report such a failure, and a later one does not.
 func (p *Producer) Flush(ctx context.Context) error {
-	if err := waitFor(ctx, p.engine.inbox.flush()); err != nil {
-		return err
-	}
-	return p.engine.lost.take()
+	return p.losses.after(func() error { return waitFor(ctx, p.engine.Flush()) })
 }
 
 // Close refuses new messages, waits as Flush does and for transactions and requests
@@ -46,19 +44,20 @@ func (p *Producer) shutDown(ctx context.Context) error {
 	defer cancel()
 
 	err := p.drain(ctx, grace)
+	p.awaitOneway(ctx)
 	p.tracer.close(ctx)
-	p.registrar.leave(ctx, p.farewellPatience())
-	p.engine.stop()
-	p.cluster.close()
-	close(p.quiet)
+	p.registrar.leave(ctx, farewell)
+	p.engine.Stop()
+	p.cluster.Close()
+	p.observer.wait(grace.Done())
 	helpersDone := make(chan struct{})
 	go func() {
 		p.helpers.Wait()
 		close(helpersDone)
 	}()
-	_ = waitFor(grace, helpersDone) // a hook that never returns is the user's to end
+	_ = waitFor(grace, helpersDone) // A checker that never returns is the user's to end.
 
-	switch lost := p.engine.lost.take(); {
+	switch lost := p.losses.after(func() error { return nil }); {
 	case lost == nil:
 		return err
 	case err == nil:
@@ -70,35 +69,28 @@ func (p *Producer) shutDown(ctx context.Context) error {
 
 func (p *Producer) drain(ctx, grace context.Context) error {
 	defer p.die()
-	e := p.engine
-	e.inbox.refuse()
+	p.engine.Refuse()
 	p.beginClosing()
-	drained := e.inbox.flush()
+	drained := p.engine.Flush()
 	if err := waitFor(ctx, drained); err != nil {
-		e.ask(func() {
-			for v := range e.live.all() {
-				e.interrupt(v, ErrClosed)
-			}
-		})
+		p.engine.Abort()
 		p.die()
 		_ = waitFor(grace, drained)
 		return err
 	}
-	if p.dialogs.TryAcquire(allDialogs) {
+	if p.openCalls.TryAcquire(allCalls) {
 		return nil
 	}
-	return p.dialogs.Acquire(ctx, allDialogs)
+	return p.openCalls.Acquire(ctx, allCalls)
 }
 
-// farewellPatience is longer after oneway messages. Only an answer to a later
-// request shows that a broker has read them, and closing sooner could lose them.
-func (p *Producer) farewellPatience() (patience time.Duration) {
-	p.engine.ask(func() {
-		if patience = farewell; p.engine.sentOneway {
-			patience = max(farewell, p.config.timeout)
-		}
-	})
-	return patience
+// awaitOneway waits a while for brokers to work off the oneway messages that have
+// been written. Closing their connections sooner could lose them.
+func (p *Producer) awaitOneway(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, max(farewell, p.config.timeout))
+	defer cancel()
+	_ = waitFor(ctx, p.engine.Emptied())
+	p.engine.Abort()
 }
 
 // outlast returns a context that ends some time after ctx.

@@ -21,7 +21,7 @@ const (
 	Zstd
 )
 
-// compressor turns a body into a batch entry, compressed where that pays.
+// compressor compresses bodies where that pays.
 type compressor struct {
 	codec   *protocol.Compressor // nil for none
 	sysFlag int32
@@ -37,17 +37,16 @@ func newCompressor(codec Codec, minSize int) *compressor {
 	return c
 }
 
-// pack makes m's entry v's data, and returns its body's sysFlag.
-func (c *compressor) pack(v *envelope, m *Message, properties []byte) (sysFlag int32) {
-	body := m.Body
-	if c.codec != nil && len(body) >= c.minSize {
-		packed := c.scratch.Get().(*[]byte)
-		defer c.scratch.Put(packed)
-		if *packed = c.codec.Append((*packed)[:0], body); len(*packed) < len(body) {
-			body, sysFlag = *packed, c.sysFlag
-		}
+func (c *compressor) wants(body []byte) bool { return c.codec != nil && len(body) >= c.minSize }
+
+func (c *compressor) borrow() *[]byte         { return c.scratch.Get().(*[]byte) }
+func (c *compressor) giveBack(packed *[]byte) { c.scratch.Put(packed) }
+
+// compress returns the body to send, which is in packed unless body does not shrink,
+// and its sysFlag.
+func (c *compressor) compress(packed *[]byte, body []byte) ([]byte, int32) {
+	if *packed = c.codec.Append((*packed)[:0], body); len(*packed) < len(body) {
+		return *packed, c.sysFlag
 	}
-	v.reserve(protocol.EntryOverhead + len(body) + len(properties))
-	v.data = protocol.AppendEntry(v.data, m.Flag, body, properties)
-	return sysFlag
+	return body, 0
 }

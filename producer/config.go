@@ -3,18 +3,14 @@ package producer
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"strings"
 	"time"
 
-	"github.com/sirupsen/logrus"
-
+	"github.com/liftoff/liftoff/connect"
 	"github.com/liftoff/liftoff/internal/protocol"
-	"github.com/liftoff/liftoff/internal/remoting"
 	"github.com/liftoff/liftoff/route"
 )
 
@@ -28,10 +24,8 @@ const (
 
 // config is what the options set. It does not change once a producer has it.
 type config struct {
-	resolver    route.Resolver
-	group       string // without the namespace
-	namespace   string
-	namespaceV2 string
+	cluster connect.Config
+	group   string // without the namespace
 
 	timeout         time.Duration
 	asyncTimeout    time.Duration
@@ -47,11 +41,6 @@ type config struct {
 	compressFrom   int
 
 	minConns, maxConns int
-	dialTimeout        time.Duration
-	dial               func(ctx context.Context, network, addr string) (net.Conn, error)
-	transport          remoting.Transport
-	tls                *tls.Config
-	credentials        func() (Credentials, error)
 
 	failureThreshold int
 	keyHash          route.KeyHash
@@ -62,7 +51,6 @@ type config struct {
 	checkedTopics []string
 	traceTopic    string
 	hooks         []Hooks
-	logger        logrus.FieldLogger
 }
 
 func newConfig(options []Option) (*config, error) {
@@ -79,7 +67,6 @@ func newConfig(options []Option) (*config, error) {
 		compressFrom:     4 << 10,
 		minConns:         1,
 		maxConns:         1,
-		dialTimeout:      3 * time.Second,
 		failureThreshold: 3,
 		keyGrace:         2 * time.Minute,
 		fifoTopics:       make(map[string]bool),
@@ -97,7 +84,7 @@ func newConfig(options []Option) (*config, error) {
 
 // complete fills in what no option gave, and checks options against each other.
 func (c *config) complete() error {
-	if c.resolver == nil {
+	if c.cluster.Resolver == nil && c.cluster.NameServers == nil {
 		list := os.Getenv(nameServerVariable)
 		if strings.TrimSpace(list) == "" {
 			return errors.New("no nameserver: use WithNameServers or set " + nameServerVariable)
@@ -118,12 +105,12 @@ func (c *config) complete() error {
 
 func (c *config) setNameServers(lists ...string) error {
 	addrs, err := route.ParseNameServers(lists...)
-	c.resolver = func(context.Context) ([]string, error) { return addrs, nil }
+	c.cluster.NameServers, c.cluster.Resolver = addrs, nil
 	return err
 }
 
 // onWire returns a topic or group with its namespace.
-func (c *config) onWire(name string) string { return protocol.WithNamespace(c.namespace, name) }
+func (c *config) onWire(name string) string { return protocol.WithNamespace(c.cluster.Namespace, name) }
 
 func option(name string, apply func(*config) error) Option {
 	return Option{func(c *config) error { return about(name, apply(c)) }}

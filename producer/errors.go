@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/liftoff/liftoff/connect"
+	"github.com/liftoff/liftoff/internal/cluster"
 	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/producer/internal/engine"
 	"github.com/liftoff/liftoff/route"
 )
 
@@ -24,20 +26,20 @@ var (
 	ErrNoNameServer = route.ErrNoNameServer
 	// ErrNoRoute reports that the topic has no writable queue, or not the one
 	// that the message is pinned to.
-	ErrNoRoute = errors.New("no writable queue")
+	ErrNoRoute = engine.ErrNoRoute
 	// ErrUnauthorized reports that the credentials, or their rights, were refused.
 	ErrUnauthorized = connect.ErrUnauthorized
 	// ErrUnsupported reports that the broker is too old for what was asked.
 	ErrUnsupported = connect.ErrUnsupported
 	// ErrBufferFull reports that no room for the message appeared in time.
-	ErrBufferFull = errors.New("the send buffer is full")
+	ErrBufferFull = engine.ErrBufferFull
 	// ErrNotDurable reports a message that the master stored, but whose flush to
 	// disk or copy to a slave was not confirmed. The [Result] is filled.
 	ErrNotDurable = connect.ErrNotDurable
 	// ErrOrderBroken reports that an earlier message of the [Sequence] failed.
-	ErrOrderBroken = errors.New("an earlier message of the sequence failed")
+	ErrOrderBroken = engine.ErrOrderBroken
 	// ErrClosed reports that the producer was closed.
-	ErrClosed = errors.New("the producer is closed")
+	ErrClosed = engine.ErrClosed
 )
 
 // SendError is the error of every failed send. [errors.Is] and [errors.As] see
@@ -138,6 +140,6 @@ func Retryable(err error) bool {
 	if slices.ContainsFunc(lasting, func(cause error) bool { return errors.Is(failure.Err, cause) }) {
 		return false
 	}
-	answer := brokerAnswer(failure.Err)
-	return answer == nil || answer.NotDurable() || answer.Remedy() != protocol.GiveUp
+	refusal, refused := cluster.RefusalOf(failure.Err)
+	return !refused || refusal.NotDurable() || refusal.Remedy() != protocol.GiveUp
 }

@@ -65,6 +65,7 @@ type BeforeSendEvent struct {
 	Mode    Mode
 
 	added []byte // encoded properties
+	need  headerNeed
 	err   error
 }
 
@@ -79,7 +80,7 @@ func (e *BeforeSendEvent) SetProperty(name, value string) {
 		e.err = invalid(fmt.Sprintf("a hook's property %.64q", name), err)
 		return
 	}
-	e.added = protocol.AppendProperty(e.added, name, value)
+	e.added, e.need = protocol.AppendProperty(e.added, name, value), max(e.need, headerNeedOf(name))
 }
 
 // AfterSendEvent is the outcome of one message.
@@ -123,47 +124,4 @@ type RouteEvent struct {
 	Topic string
 	// Queues are the writable queues. The hook must not change them.
 	Queues []route.Queue
-}
-
-// watch carries a message from BeforeSend to AfterSend. A nil watch does nothing.
-type watch struct {
-	hooks []Hooks
-	event AfterSendEvent
-}
-
-// beforeSend runs the hooks, and returns the encoded properties that they added.
-// m is a copy so that the caller's message need not be on the heap.
-func beforeSend(ctx context.Context, hooks []Hooks, m Message, id string, mode Mode) (*watch, []byte, error) {
-	m.ID = id
-	start, event := time.Now(), &BeforeSendEvent{Context: ctx, Message: m, Mode: mode}
-	for _, h := range hooks {
-		if h.BeforeSend != nil {
-			h.BeforeSend(event)
-		}
-	}
-	w := &watch{hooks, AfterSendEvent{Context: event.Context, Topic: m.Topic, Mode: mode, Start: start}}
-	return w, event.added, event.err
-}
-
-// stop notes the outcome, for a later call to report.
-func (w *watch) stop(result Result, err error) {
-	if w != nil {
-		w.event.Duration, w.event.Result, w.event.Err = time.Since(w.event.Start), result, err
-	}
-}
-
-func (w *watch) report() {
-	if w == nil {
-		return
-	}
-	for _, h := range w.hooks {
-		if h.AfterSend != nil {
-			h.AfterSend(w.event)
-		}
-	}
-}
-
-func (w *watch) end(result Result, err error) {
-	w.stop(result, err)
-	w.report()
 }

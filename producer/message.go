@@ -1,15 +1,11 @@
 package producer
 
 import (
-	"maps"
 	"time"
 
 	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/route"
 )
-
-// maxReceivedBody bounds the decompression of a body that a broker sends us.
-const maxReceivedBody = 64 << 20
 
 // Message is what a producer sends. Only Topic and Body are required.
 //
@@ -42,7 +38,7 @@ type Message struct {
 	Queue *route.Queue
 	// Select chooses among the topic's queues, and must not change the slice. It
 	// is called once. If the route is not yet known, that is on another goroutine
-	// and may be after an async send has returned.
+	// and may be after an async send has returned, and a panic fails the message.
 	Select func([]route.Queue) (route.Queue, error)
 	// Sequence, on a pinned message, keeps it from being sent after a gap.
 	Sequence *Sequence
@@ -69,19 +65,13 @@ func (m *Message) pinned() bool  { return m.ShardingKey != "" || m.Queue != nil 
 func (m *Message) delayed() bool { return m.DelayLevel != 0 || !m.DeliverAt.IsZero() }
 
 // receivedMessage rebuilds a message that a broker sent, from its plain body and
-// its decoded properties, of which it takes the user's.
-func receivedMessage(topic string, flag int32, body []byte, properties map[string]string) *Message {
-	m := &Message{
-		Topic:      topic,
-		Body:       body,
-		Tag:        properties[protocol.PropTags],
-		Keys:       protocol.SplitKeys(properties[protocol.PropKeys]),
-		Properties: properties,
-		Flag:       flag,
-		ID:         properties[protocol.PropID],
+// its encoded properties, of which it takes the user's.
+func receivedMessage(topic string, flag int32, body []byte, properties string) *Message {
+	labels := protocol.ParseLabels(properties)
+	if labels.Properties == nil {
+		labels.Properties = make(map[string]string)
 	}
-	maps.DeleteFunc(properties, func(name, _ string) bool { return protocol.IsReservedProperty(name) })
-	return m
+	return &Message{Topic: topic, Body: body, Tag: labels.Tag, Keys: labels.Keys, Properties: labels.Properties, Flag: flag, ID: labels.ID}
 }
 
 // Result says where a message was stored. After an error only ID and Attempts

@@ -5,70 +5,38 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/liftoff/liftoff/internal/cluster"
+	"github.com/liftoff/liftoff/internal/serial"
+	"github.com/liftoff/liftoff/producer/internal/engine"
+	"github.com/liftoff/liftoff/producer/internal/engine/broker"
 	"github.com/liftoff/liftoff/route"
 )
 
-const (
-	hookBacklog = 1 << 16
-	logBacklog  = 1 << 10
-)
+const hookBacklog = 1 << 16
 
-// observer runs the user's hooks and logger on a goroutine of its own, so that
-// they cannot hold up the engine. None of its methods blocks.
+// observer tells the user's hooks and logger of events. They run on goroutines of
+// their own, so none of its methods blocks.
 type observer struct {
-	hooks           []Hooks
-	logger          logrus.FieldLogger // nil for silence
-	watchesSends    bool
-	watchesAttempts bool
-	queue           chan func() // nil when nobody listens
+	hooks        []Hooks
+	watchesSends bool
+	queue        *serial.Queue
+	log          *cluster.Log
 }
 
-func newObserver(c *config) *observer {
-	o := &observer{
-		hooks:           c.hooks,
-		logger:          c.logger,
-		watchesSends:    slices.ContainsFunc(c.hooks, func(h Hooks) bool { return h.BeforeSend != nil || h.AfterSend != nil }),
-		watchesAttempts: slices.ContainsFunc(c.hooks, func(h Hooks) bool { return h.AfterAttempt != nil }),
-	}
-	switch {
-	case len(o.hooks) > 0:
-		o.queue = make(chan func(), hookBacklog)
-	case o.logger != nil:
-		o.queue = make(chan func(), logBacklog)
-	}
-	return o
-}
-
-// run delivers events until stop is closed and none is left.
-func (o *observer) run(stop <-chan struct{}) {
-	for {
-		select {
-		case deliver := <-o.queue:
-			deliver()
-		case <-stop:
-			for len(o.queue) > 0 {
-				(<-o.queue)()
-			}
-			return
-		}
+func newObserver(hooks []Hooks) *observer {
+	return &observer{
+		hooks:        hooks,
+		watchesSends: slices.ContainsFunc(hooks, func(h Hooks) bool { return h.BeforeSend != nil || h.AfterSend != nil }),
+		queue:        serial.NewQueue(hookBacklog),
 	}
 }
 
-func (o *observer) post(deliver func()) {
-	select {
-	case o.queue <- deliver:
-	default:
-	}
-}
+func (o *observer) post(deliver func()) { o.queue.Post(deliver) }
 
-func (o *observer) log(level logrus.Level, text string, fields logrus.Fields, err error) {
-	if o.logger == nil {
-		return
-	}
-	if err != nil {
-		fields[logrus.ErrorKey] = err
-	}
-	o.post(func() { o.logger.WithFields(fields).Log(level, text) })
+// wait returns when all events have been delivered, or when cancel is closed.
+func (o *observer) wait(cancel <-chan struct{}) {
+	o.queue.Wait(cancel)
+	o.log.Wait(cancel)
 }
 
 // notify gives event to the hook that each Hooks has for it.
@@ -80,20 +48,27 @@ func notify[E AttemptEvent | HealthEvent | RouteEvent](o *observer, event E, hoo
 	}
 }
 
-func (o *observer) attemptEnded(event AttemptEvent) {
-	notify(o, event, func(h Hooks) func(AttemptEvent) { return h.AfterAttempt })
+// onAttempt returns nil if no hook listens.
+func (o *observer) onAttempt() func(engine.AttemptEnd) {
+	if !slices.ContainsFunc(o.hooks, func(h Hooks) bool { return h.AfterAttempt != nil }) {
+		return nil
+	}
+	return func(a engine.AttemptEnd) {
+		event := AttemptEvent{Queue: a.Queue, Addr: a.Addr, Messages: a.Messages, Duration: a.Duration, Err: a.Err}
+		notify(o, event, func(h Hooks) func(AttemptEvent) { return h.AfterAttempt })
+	}
 }
 
-func (o *observer) healthChanged(event HealthEvent) {
-	notify(o, event, func(h Hooks) func(HealthEvent) { return h.OnHealth })
+func (o *observer) healthChanged(b broker.Endpoint, from, to route.State, err error) {
+	notify(o, HealthEvent{Broker: b.Name, Addr: b.Addr, From: from, To: to, Err: err}, func(h Hooks) func(HealthEvent) { return h.OnHealth })
 	level := logrus.WarnLevel
-	if event.To == route.Healthy {
+	if to == route.Healthy {
 		level = logrus.InfoLevel
 	}
-	o.log(level, "broker is "+event.To.String(), logrus.Fields{"broker": event.Broker, "addr": event.Addr}, event.Err)
+	o.log.Print(level, "broker is "+to.String(), logrus.Fields{"broker": b.Name, "addr": b.Addr}, err)
 }
 
 func (o *observer) routeChanged(topic string, r *route.Route) {
 	notify(o, RouteEvent{Topic: topic, Queues: r.Queues}, func(h Hooks) func(RouteEvent) { return h.OnRoute })
-	o.log(logrus.InfoLevel, "route changed", logrus.Fields{"topic": topic, "brokers": len(r.Masters), "queues": len(r.Queues)}, nil)
+	o.log.Print(logrus.InfoLevel, "route changed", logrus.Fields{"topic": topic, "brokers": len(r.Masters), "queues": len(r.Queues)}, nil)
 }

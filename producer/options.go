@@ -12,7 +12,6 @@ import (
 
 	"github.com/liftoff/liftoff/connect"
 	"github.com/liftoff/liftoff/internal/protocol"
-	"github.com/liftoff/liftoff/internal/remoting"
 	"github.com/liftoff/liftoff/route"
 )
 
@@ -54,6 +53,7 @@ func optionsOf(c connect.Config) (options []Option) {
 	add(c.Resolver != nil, WithResolver(c.Resolver))
 	add(c.Namespace != "", WithNamespace(c.Namespace))
 	add(c.NamespaceV2 != "", WithNamespaceV2(c.NamespaceV2))
+	add(c.Zone != "", WithZone(c.Zone))
 	add(hasCredentials(c), WithCredentials(c.Credentials))
 	add(c.CredentialsProvider != nil, WithCredentialsProvider(c.CredentialsProvider))
 	add(c.TLS != nil, WithTLS(c.TLS))
@@ -74,7 +74,7 @@ func WithNameServers(addrs ...string) Option {
 // list. See [route.HTTPResolver] for an address server.
 func WithResolver(resolver route.Resolver) Option {
 	return option("WithResolver", func(c *config) error {
-		c.resolver = resolver
+		c.cluster.NameServers, c.cluster.Resolver = nil, resolver
 		return required(resolver != nil)
 	})
 }
@@ -92,7 +92,7 @@ func WithGroup(group string) Option {
 // the Java client's setNamespace does. Results and errors use the plain names.
 func WithNamespace(namespace string) Option {
 	return option("WithNamespace", func(c *config) error {
-		c.namespace = namespace
+		c.cluster.Namespace = namespace
 		return protocol.CheckNamespace(namespace)
 	})
 }
@@ -101,9 +101,14 @@ func WithNamespace(namespace string) Option {
 // they are, as the Java client's setNamespaceV2 does for cloud services.
 func WithNamespaceV2(namespace string) Option {
 	return option("WithNamespaceV2", func(c *config) error {
-		c.namespaceV2 = namespace
+		c.cluster.NamespaceV2 = namespace
 		return protocol.CheckNamespace(namespace)
 	})
+}
+
+// WithZone limits routes to the brokers of one zone; see [connect.Config.Zone].
+func WithZone(zone string) Option {
+	return flag(func(c *config) { c.cluster.Zone = zone })
 }
 
 // WithTimeout sets the budget of a blocking call, and the longest wait for room
@@ -181,14 +186,14 @@ func WithConnections(minimum, maximum int) Option {
 
 // WithDialTimeout bounds a dial and its TLS handshake. The default is 3 s.
 func WithDialTimeout(d time.Duration) Option {
-	return option("WithDialTimeout", func(c *config) error { return set(&c.dialTimeout, d, minTimeout) })
+	return option("WithDialTimeout", func(c *config) error { return set(&c.cluster.DialTimeout, d, minTimeout) })
 }
 
 // WithDialer opens connections to nameservers and brokers with dial, which has
 // the contract of [net.Dialer.DialContext].
 func WithDialer(dial func(ctx context.Context, network, addr string) (net.Conn, error)) Option {
 	return option("WithDialer", func(c *config) error {
-		c.dial = dial
+		c.cluster.Dialer = dial
 		return required(dial != nil)
 	})
 }
@@ -198,7 +203,7 @@ func WithDialer(dial func(ctx context.Context, network, addr string) (net.Conn, 
 // netpoll may also print a line to standard error when a peer resets a connection:
 // its logger belongs to the process, so a producer leaves it alone.
 func WithoutNetpoll() Option {
-	return flag(func(c *config) { c.transport = remoting.Standard })
+	return flag(func(c *config) { c.cluster.WithoutNetpoll = true })
 }
 
 // WithTLS secures the connections to nameservers and brokers with a copy of
@@ -206,7 +211,7 @@ func WithoutNetpoll() Option {
 // was dialled.
 func WithTLS(tlsConfig *tls.Config) Option {
 	return option("WithTLS", func(c *config) error {
-		c.tls = tlsConfig.Clone()
+		c.cluster.TLS = tlsConfig.Clone()
 		return required(tlsConfig != nil)
 	})
 }
@@ -259,12 +264,15 @@ func WithCompression(codec Codec, minSize int) Option {
 	})
 }
 
+// Credentials identify a producer.
+type Credentials = connect.Credentials
+
 // WithCredentials signs every request, for the ACL of RocketMQ 4.9 or the
 // authentication of 5.x.
 func WithCredentials(credentials Credentials) Option {
 	return option("WithCredentials", func(c *config) error {
-		c.credentials = func() (Credentials, error) { return credentials, nil }
-		return checkCredentials(credentials)
+		c.cluster.Credentials, c.cluster.CredentialsProvider = credentials, nil
+		return protocol.CheckCredentials(credentials.AccessKey, credentials.SecretKey, credentials.Token)
 	})
 }
 
@@ -274,7 +282,7 @@ func WithCredentials(credentials Credentials) Option {
 // fails the send.
 func WithCredentialsProvider(provider func() (Credentials, error)) Option {
 	return option("WithCredentialsProvider", func(c *config) error {
-		c.credentials = provider
+		c.cluster.Credentials, c.cluster.CredentialsProvider = Credentials{}, provider
 		return required(provider != nil)
 	})
 }
@@ -319,7 +327,7 @@ func WithHooks(hooks Hooks) Option {
 // and never a body or a secret. The default is silence.
 func WithLogger(logger logrus.FieldLogger) Option {
 	return option("WithLogger", func(c *config) error {
-		c.logger = logger
+		c.cluster.Logger = logger
 		return required(logger != nil)
 	})
 }

@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/liftoff/liftoff/internal/cluster"
+	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/internal/remoting"
 	"github.com/liftoff/liftoff/route"
 )
@@ -27,7 +29,7 @@ func (p *Producer) Ping(ctx context.Context, topics ...string) error {
 	defer cancel()
 	var pings errgroup.Group
 	pings.SetLimit(16)
-	pings.Go(func() error { return p.cluster.routes.Ping(ctx) })
+	pings.Go(func() error { return p.cluster.Routes.Ping(ctx) })
 	for _, topic := range topics {
 		pings.Go(func() error { return p.pingTopic(ctx, topic) })
 	}
@@ -70,7 +72,7 @@ func (p *Producer) route(ctx context.Context, topic string) (*route.Route, error
 	if err := p.config.validateTopic(topic); err != nil {
 		return nil, err
 	}
-	r, err := p.cluster.routes.Get(ctx, topic)
+	r, err := p.cluster.Routes.Get(ctx, topic)
 	if err != nil {
 		return nil, fmt.Errorf("route of %q: %w", topic, err)
 	}
@@ -82,7 +84,7 @@ func (p *Producer) pingTopic(ctx context.Context, topic string) error {
 	if err != nil {
 		return err
 	}
-	brokers := slices.DeleteFunc(masters(r), func(e remoting.Endpoint) bool {
+	brokers := slices.DeleteFunc(cluster.Masters(r), func(e remoting.Endpoint) bool {
 		return !slices.ContainsFunc(r.Queues, func(q route.Queue) bool { return q.Broker == e.Name })
 	})
 	if len(brokers) == 0 {
@@ -114,9 +116,9 @@ func (p *Producer) pingTopic(ctx context.Context, topic string) error {
 }
 
 func (p *Producer) pingBroker(ctx context.Context, broker remoting.Endpoint) error {
-	conn, err := p.cluster.client.Conn(ctx, broker)
+	conn, err := p.cluster.Pool.Conn(ctx, broker)
 	if err == nil {
-		_, err = p.cluster.callOn(ctx, conn, p.cluster.hello(conn))
+		err = p.cluster.Heartbeat(ctx, conn, protocol.HeartbeatBody{})
 	}
 	if err != nil {
 		return fmt.Errorf("%q at %s: %w", broker.Name, broker.Addr, err)

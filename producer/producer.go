@@ -9,8 +9,12 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/liftoff/liftoff/internal/cluster"
 	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/internal/remoting"
+	"github.com/liftoff/liftoff/producer/internal/batch"
+	"github.com/liftoff/liftoff/producer/internal/engine"
+	"github.com/liftoff/liftoff/producer/internal/transport"
 	"github.com/liftoff/liftoff/route"
 )
 
@@ -21,31 +25,31 @@ type Producer struct {
 	ids        *protocol.IDSource
 	compressor *compressor
 	observer   *observer
-	engine     *engine
-	cluster    *cluster
+	engine     *engine.Engine
+	cluster    *cluster.Client
 	registrar  *registrar
 	checker    *checker
 	replies    replies
 	tracer     *tracer   // nil unless tracing
-	futures    sync.Pool // for borrowFuture
+	tickets    sync.Pool // of blocking calls
+	losses     losses
 	refused    atomic.Int64
 
-	// dialogs has a permit out for each transaction and request in progress, which
+	// openCalls has a permit out for each transaction and request in progress, which
 	// outlast their messages. Close takes them all.
-	dialogs *semaphore.Weighted
+	openCalls *semaphore.Weighted
 
 	closing      context.Context // ends when Close is called
 	beginClosing context.CancelFunc
 	alive        context.Context // ends when Close has drained, or given up
 	die          context.CancelFunc
-	helpers      sync.WaitGroup // that run the user's hooks and checker
-	quiet        chan struct{}  // closed when no more events can come
+	helpers      sync.WaitGroup // that run the user's checker
 	closeCalled  atomic.Bool
 	closed       chan struct{}
 	closeErr     error
 }
 
-const allDialogs = math.MaxInt64
+const allCalls = math.MaxInt64
 
 // New returns a producer that is ready to send. It checks its options and does
 // not wait for the network; see [Producer.Ping] for that.
@@ -55,52 +59,74 @@ const allDialogs = math.MaxInt64
 // nameservers and the brokers that they name.
 func New(options ...Option) (*Producer, error) {
 	c, err := newConfig(options)
+	var p *Producer
+	if err == nil {
+		p, err = start(c)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("producer: %w", err)
 	}
-	return start(c), nil
+	return p, nil
 }
 
-func start(c *config) *Producer {
+func start(c *config) (_ *Producer, err error) {
 	p := &Producer{
 		config:     c,
 		ids:        protocol.NewIDSource(),
 		compressor: newCompressor(c.codec, c.compressFrom),
-		observer:   newObserver(c),
-		dialogs:    semaphore.NewWeighted(allDialogs),
-		quiet:      make(chan struct{}),
+		observer:   newObserver(c.hooks),
+		tickets:    sync.Pool{New: newReusableTicket},
+		openCalls:  semaphore.NewWeighted(allCalls),
 		closed:     make(chan struct{}),
 	}
+	p.checker = newChecker(p)
+	p.cluster, err = cluster.New(c.cluster, cluster.Options{
+		LookupTimeout:      c.timeout,
+		CreateTopics:       c.createTopics,
+		RefuseStaticTopics: true,
+		MinConns:           c.minConns,
+		MaxConns:           c.maxConns,
+		Requests:           remoting.Mux{protocol.CheckTransactionState: p.checker.enqueue, protocol.PushReply: p.replies.receive},
+		OnConnect:          func(conn *remoting.Conn) { p.registrar.connected(conn) },
+		OnLookup:           p.lookedUp,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if p.tracer, err = newTracer(c, p.cluster.Log); err != nil {
+		p.cluster.Close()
+		return nil, err
+	}
+	p.observer.log = p.cluster.Log
+	p.engine = engine.New(engine.Config{
+		Transport:        transport.New(p.cluster, c.group, c.fifoTopics),
+		BufferMessages:   c.bufferMessages,
+		BufferBytes:      c.bufferBytes,
+		BatchBytes:       min(batch.MaxBytes, c.maxMessageSize),
+		OnewayBudget:     c.asyncTimeout,
+		Retries:          c.retries,
+		RetryNotDurable:  c.retryNotDurable,
+		FailureThreshold: c.failureThreshold,
+		KeyHash:          c.keyHash,
+		KeyGrace:         c.keyGrace,
+		ErrNoTimers:      ErrUnsupported,
+		Unheard:          &p.losses,
+		OnAttempt:        p.observer.onAttempt(),
+		OnHealth:         p.observer.healthChanged,
+	})
 	p.closing, p.beginClosing = context.WithCancel(context.Background())
 	p.alive, p.die = context.WithCancel(context.Background())
-	p.tracer = newTracer(c, p.observer)
-	p.engine = newEngine(c, p.observer)
-	p.checker = newChecker(p)
-	p.cluster = newCluster(c, clusterEvents{
-		connected: func(conn *remoting.Conn) { p.registrar.connected(conn) },
-		lookedUp:  p.lookedUp,
-		requests: remoting.Mux{
-			protocol.CheckTransactionState: p.checker.enqueue,
-			protocol.PushReply:             p.replies.receive,
-		},
-	})
-	p.registrar = newRegistrar(p.cluster, c.checkedTopics)
-	p.engine.cluster, p.engine.tracer = p.cluster, p.tracer
-
-	go p.engine.run()
+	p.registrar = newRegistrar(p.cluster, c.onWire(c.group), c.checkedTopics)
 	p.registrar.start()
 	p.checker.start()
-	if p.observer.queue != nil {
-		p.helpers.Go(func() { p.observer.run(p.quiet) })
-	}
-	return p
+	return p, nil
 }
 
 func (p *Producer) lookedUp(topic string, changed *route.Route) {
 	if changed != nil {
 		p.observer.routeChanged(topic, changed)
 	}
-	p.engine.inbox.post(func() { p.engine.lookedUp(topic, changed != nil) })
+	p.engine.LookedUp(topic, changed != nil)
 }
 
 // Format keeps a producer's credentials and messages out of anything printed.

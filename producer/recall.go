@@ -33,7 +33,7 @@ func (p *Producer) recall(ctx context.Context, handle string) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrInvalidMessage, err)
 	}
-	topic := protocol.WithoutNamespace(p.config.namespace, h.Topic)
+	topic := p.cluster.Plain(h.Topic)
 	r, err := p.route(ctx, topic)
 	if err != nil {
 		return err
@@ -42,9 +42,9 @@ func (p *Producer) recall(ctx context.Context, handle string) error {
 	if broker.Addr == "" {
 		return fmt.Errorf("%w: the route of %q has no broker %.140q", ErrNoRoute, topic, h.Broker)
 	}
-	response, err := p.cluster.call(ctx, broker, &remoting.Frame{
+	response, err := p.cluster.Call(ctx, broker, &remoting.Frame{
 		Code:   protocol.RecallMessage,
-		Fields: protocol.RecallRequest{Group: p.cluster.group, Topic: h.Topic, Broker: h.Broker, Handle: handle}.Fields(),
+		Fields: protocol.RecallRequest{Group: p.registrar.group, Topic: h.Topic, Broker: h.Broker, Handle: handle}.Fields(),
 	})
 	if err != nil {
 		return fmt.Errorf("%q at %s: %w", broker.Name, broker.Addr, err)

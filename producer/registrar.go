@@ -7,8 +7,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/liftoff/liftoff/internal/cluster"
 	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/internal/remoting"
+	"github.com/liftoff/liftoff/producer/internal/engine"
 )
 
 const (
@@ -26,7 +28,8 @@ const (
 // replies only on a connection that has carried a heartbeat. It is safe for
 // concurrent use.
 type registrar struct {
-	cluster *cluster
+	cluster *cluster.Client
+	group   string   // on the wire
 	always  []string // topics that are kept for good
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -45,9 +48,10 @@ type registration struct {
 	overdue time.Time      // when requests stop waiting for it
 }
 
-func newRegistrar(c *cluster, always []string) *registrar {
+func newRegistrar(c *cluster.Client, group string, always []string) *registrar {
 	r := &registrar{
 		cluster:       c,
+		group:         group,
 		always:        always,
 		registrations: make(map[remoting.Endpoint]*registration),
 		kept:          make(map[string]time.Time),
@@ -72,8 +76,8 @@ func (g *registration) holds() bool {
 func (r *registrar) start() {
 	for _, topic := range r.always { // without waiting for a tick, which could miss a check
 		r.tasks.Go(func() {
-			if known, err := r.cluster.routes.Get(r.ctx, topic); err == nil {
-				r.joinAll(masters(known))
+			if known, err := r.cluster.Routes.Get(r.ctx, topic); err == nil {
+				r.joinAll(cluster.Masters(known))
 			}
 		})
 	}
@@ -131,10 +135,10 @@ func (r *registrar) beat(broker remoting.Endpoint, conn *remoting.Conn) *remotin
 	defer cancel()
 	var err error
 	if conn == nil {
-		conn, err = r.cluster.client.Conn(ctx, broker)
+		conn, err = r.cluster.Pool.Conn(ctx, broker)
 	}
 	if err == nil {
-		_, err = r.cluster.callOn(ctx, conn, r.cluster.hello(conn, protocol.ProducerData{Group: r.cluster.group}))
+		err = r.cluster.Heartbeat(ctx, conn, protocol.HeartbeatBody{Producers: []protocol.ProducerData{{Group: r.group}}})
 	}
 	if err != nil {
 		return nil
@@ -153,7 +157,7 @@ func (r *registrar) renew() {
 		}
 	}
 	r.mu.Unlock()
-	for _, conn := range r.cluster.client.Conns() {
+	for _, conn := range r.cluster.Pool.Conns() {
 		r.connected(conn)
 	}
 }
@@ -171,8 +175,8 @@ func (r *registrar) joinKept() {
 	topics := slices.AppendSeq(slices.Clone(r.always), maps.Keys(r.kept))
 	r.mu.Unlock()
 	for _, topic := range topics {
-		if known, _ := r.cluster.routes.Peek(topic, trustedRouteAge); known != nil {
-			r.joinAll(masters(known))
+		if known, _ := r.cluster.Routes.Peek(topic, engine.TrustedRouteAge); known != nil {
+			r.joinAll(cluster.Masters(known))
 		}
 	}
 }
@@ -181,7 +185,7 @@ func (r *registrar) joinKept() {
 func (r *registrar) joinAll(brokers []remoting.Endpoint) []*registration {
 	var all []*registration
 	for _, broker := range brokers {
-		if g := r.join(broker, r.cluster.client.Ready(broker)); g != nil {
+		if g := r.join(broker, r.cluster.Pool.Ready(broker)); g != nil {
 			all = append(all, g)
 		}
 	}
@@ -209,11 +213,11 @@ func (r *registrar) leave(ctx context.Context, patience time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var farewells sync.WaitGroup
-	for _, conn := range r.cluster.client.Conns() {
+	for _, conn := range r.cluster.Pool.Conns() {
 		if broker := conn.Endpoint().Name; broker != "" {
-			header := protocol.UnregisterRequest{ClientID: r.cluster.clientID, ProducerGroup: r.cluster.group, Broker: broker}
+			header := protocol.UnregisterRequest{ClientID: r.cluster.ID, ProducerGroup: r.group, Broker: broker}
 			farewells.Go(func() { // a closed connection unregisters too, so a failure is no matter
-				_, _ = r.cluster.callOn(ctx, conn, &remoting.Frame{Code: protocol.UnregisterClient, Fields: header.Fields()})
+				_, _ = r.cluster.CallOn(ctx, conn, &remoting.Frame{Code: protocol.UnregisterClient, Fields: header.Fields()})
 			})
 		}
 	}

@@ -1,14 +1,16 @@
 package producer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
 	"sync"
-	"time"
 
+	"github.com/liftoff/liftoff/internal/cluster"
 	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/internal/remoting"
+	"github.com/liftoff/liftoff/producer/internal/engine"
 )
 
 // Request sends m and returns a consumer's reply to it, or a [*SendError]. One
@@ -17,72 +19,87 @@ import (
 // The consumer answers with its client's own means, such as Java's
 // MessageUtil.createReplyMessage.
 func (p *Producer) Request(ctx context.Context, m *Message) (*Message, error) {
-	v := p.newEnvelope(m, ModeRequest)
-	start, correlation := v.start, p.ids.Next()
-	extra := protocol.AppendProperty(nil, protocol.PropCorrelationID, correlation)
-	extra = protocol.AppendProperty(extra, protocol.PropReplyTo, p.cluster.clientID)
-	extra = protocol.AppendProperty(extra, protocol.PropTTL, strconv.FormatInt(v.budget.Milliseconds(), 10))
-	err := p.pack(ctx, v, m, extra)
-	if err == nil && !p.dialogs.TryAcquire(1) {
+	var d draft
+	correlation := p.ids.Next()
+	properties, err := p.draft(ctx, &d, m, ModeRequest, p.requestProperties(m, correlation))
+	if err == nil && !p.openCalls.TryAcquire(1) {
 		err = ErrClosed
 	}
 	if err != nil {
-		_, err = p.launch(ctx, v, err).conclude()
+		_, err = p.refuse(&d, err)
 		return nil, err
 	}
-	defer p.dialogs.Release(1)
+	defer p.openCalls.Release(1)
 
-	ctx, cancel := context.WithDeadline(ctx, v.deadline())
+	ctx, cancel := context.WithTimeout(ctx, d.Budget-(p.engine.Now()-d.Record.Start))
 	defer cancel()
 	replied := p.replies.expect(correlation)
 	defer p.replies.forget(correlation)
 	p.registerForReplies(ctx, m.Topic)
 
-	f := p.launch(ctx, v, nil)
-	pushed, err := p.awaitReply(ctx, f, replied)
+	var ticket engine.Ticket
+	ticket.Init()
+	d.follow(&ticket)
+	if err := p.submit(ctx, &d, m, properties); err != nil {
+		_, err = p.refuse(&d, err)
+		return nil, err
+	}
+	pushed, noReply := p.awaitReply(ctx, &ticket, replied)
+	result, err := outcomeOf(&ticket)
 	var reply *Message
 	if pushed != nil {
-		reply, err = pushed.message(p.config.namespace)
-		f.outcome.err = nil
+		reply, noReply = pushed.message(p.cluster)
+		err = nil
 	}
-	if err != nil {
-		f.outcome.err = &SendError{Topic: m.Topic, Elapsed: time.Since(start), Err: fmt.Errorf("no reply: %w", err), maybeStored: true}
+	if ticket.Outcome.At = p.engine.Now(); noReply != nil {
+		err = &SendError{Topic: m.Topic, Elapsed: ticket.Outcome.At - d.Record.Start, Err: fmt.Errorf("no reply: %w", noReply), maybeStored: true}
 	}
-	_, err = f.conclude()
+	d.watch.end(result, err, &ticket.Outcome)
 	return reply, err
+}
+
+// requestProperties tell a consumer where to reply to m, which may be nil, and for how long.
+func (p *Producer) requestProperties(m *Message, correlation string) []byte {
+	budget := p.config.timeout
+	if m != nil {
+		budget = cmp.Or(m.Timeout, budget)
+	}
+	properties := protocol.AppendProperty(nil, protocol.PropCorrelationID, correlation)
+	properties = protocol.AppendProperty(properties, protocol.PropReplyTo, p.cluster.ID)
+	return protocol.AppendProperty(properties, protocol.PropTTL, strconv.FormatInt(budget.Milliseconds(), 10))
 }
 
 // registerForReplies registers with every broker that a consumer may reply to,
 // which is any of the topic's clusters. A route that fails is the send's to report.
 func (p *Producer) registerForReplies(ctx context.Context, topic string) {
-	r, err := p.cluster.routes.Get(ctx, topic)
+	r, err := p.cluster.Routes.Get(ctx, topic)
 	if err != nil {
 		return
 	}
 	p.registrar.keep(topic)
-	brokers := masters(r)
-	for _, cluster := range r.Clusters {
+	brokers := cluster.Masters(r)
+	for _, name := range r.Clusters {
 		lookup, cancel := context.WithTimeout(ctx, registrationPatience)
-		if r, err := p.cluster.routes.Get(lookup, protocol.ReplyTopic(cluster)); err == nil {
-			p.registrar.keep(protocol.ReplyTopic(cluster))
-			brokers = append(brokers, masters(r)...)
+		if r, err := p.cluster.Routes.Get(lookup, protocol.ReplyTopic(name)); err == nil {
+			p.registrar.keep(protocol.ReplyTopic(name))
+			brokers = append(brokers, cluster.Masters(r)...)
 		}
 		cancel()
 	}
 	p.registrar.await(ctx, brokers)
 }
 
-// awaitReply leaves f done. It returns neither reply nor error if the send failed.
-func (p *Producer) awaitReply(ctx context.Context, f *Future, replied <-chan *pushedReply) (*pushedReply, error) {
+// awaitReply leaves ticket done. It returns neither reply nor error if the send failed.
+func (p *Producer) awaitReply(ctx context.Context, ticket *engine.Ticket, replied <-chan *pushedReply) (*pushedReply, error) {
 	select {
-	case reply := <-replied: // it proves the delivery that the broker has yet to confirm
-		f.end(func(v *envelope) { p.engine.finish(v, &outcome{result: Result{Offset: -1}}) })
+	case reply := <-replied: // It proves the delivery that the broker has yet to confirm.
+		p.engine.Confirm(ticket)
 		return reply, nil
-	case <-f.done:
+	case <-ticket.Done():
 	case <-ctx.Done():
-		f.await(ctx)
+		p.await(ctx, ticket)
 	}
-	if f.outcome.receipt == nil {
+	if !ticket.Outcome.Stored {
 		return nil, nil
 	}
 	select {
@@ -100,15 +117,15 @@ type pushedReply struct {
 	topic         string
 	flag, sysFlag int32
 	body          []byte
-	properties    map[string]string
+	properties    string
 }
 
-func (r *pushedReply) message(namespace string) (*Message, error) {
-	body, err := protocol.DecompressReply(r.sysFlag, r.body, maxReceivedBody)
+func (r *pushedReply) message(client *cluster.Client) (*Message, error) {
+	body, err := protocol.DecompressReply(r.sysFlag, r.body, protocol.MaxPlainBody)
 	if err != nil {
 		return nil, err
 	}
-	return receivedMessage(protocol.WithoutNamespace(namespace, r.topic), r.flag, body, r.properties), nil
+	return receivedMessage(client.Plain(r.topic), r.flag, body, r.properties), nil
 }
 
 // replies matches the replies that brokers push with the requests that wait.
@@ -145,8 +162,7 @@ func (r *replies) receive(request *remoting.Request) {
 		return
 	}
 	request.Reply(&remoting.Frame{Code: protocol.Success})
-	properties := protocol.ParseProperties(header.Properties)
-	if waiter := r.forget(properties[protocol.PropCorrelationID]); waiter != nil {
-		waiter <- &pushedReply{header.Topic, header.Flag, header.SysFlag, request.Body, properties}
+	if waiter := r.forget(protocol.FindProperty(header.Properties, protocol.PropCorrelationID)); waiter != nil {
+		waiter <- &pushedReply{header.Topic, header.Flag, header.SysFlag, request.Body, header.Properties}
 	}
 }

@@ -3,6 +3,9 @@ package producer
 import (
 	"context"
 	"time"
+
+	"github.com/liftoff/liftoff/producer/internal/batch"
+	"github.com/liftoff/liftoff/producer/internal/engine"
 )
 
 // Send returns once a broker has stored m, or with a [*SendError] when its budget
@@ -20,113 +23,131 @@ func (p *Producer) Send(ctx context.Context, m *Message) (Result, error) {
 // run one at a time, in order. It may send, and must not call Flush or Close.
 // Callbacks that fall a buffer's length behind hold SendAsync up.
 func (p *Producer) SendAsync(ctx context.Context, m *Message, done func(Result, error)) error {
-	v := p.newEnvelope(m, ModeAsync)
-	v.done = done
-	return p.submit(ctx, v, m)
+	return p.sendAsync(ctx, m, done, p.config.timeout)
+}
+
+// TrySendAsync is [Producer.SendAsync] that never waits: if the buffer has no room, it
+// fails at once with [ErrBufferFull]. ctx only carries values to the hooks.
+func (p *Producer) TrySendAsync(ctx context.Context, m *Message, done func(Result, error)) error {
+	return p.sendAsync(ctx, m, done, 0)
 }
 
 // SendFuture is [Producer.SendAsync] with a [Future] in place of a callback.
 func (p *Producer) SendFuture(ctx context.Context, m *Message) (*Future, error) {
-	v := p.newEnvelope(m, ModeFuture)
-	f := p.newFuture(v)
-	if err := p.submit(ctx, v, m); err != nil {
-		return nil, err
+	var (
+		d       draft
+		scratch [scratchSize]byte
+	)
+	properties, err := p.draft(ctx, &d, m, ModeFuture, scratch[:0])
+	if err == nil {
+		f := p.newFuture(&d)
+		if err = p.submit(ctx, &d, m, properties); err == nil {
+			return f, nil
+		}
 	}
-	return f, nil
+	_, err = p.refuse(&d, err)
+	return nil, err
 }
 
-// SendOneway returns once m is queued on a live connection, and fails over as Send
-// does until then. The broker is asked for no answer, so it may drop m unnoticed,
-// as a real one does when it is overloaded. [Producer.SendAsync] with a nil done
-// is faster, and retries. [Producer.Flush] waits until m is written.
+// SendOneway returns once m is in a batch for a live connection, and fails over as
+// Send does until then. Nobody learns whether a broker stored m, and it is never
+// stored twice. Oneway sends are batched, and a loop of them is slowed to the pace of
+// its brokers. [Producer.Flush] waits until m is written.
 func (p *Producer) SendOneway(ctx context.Context, m *Message) error {
 	_, err := p.sendAndWait(ctx, m, ModeOneway)
 	return err
 }
 
-func (p *Producer) submit(ctx context.Context, v *envelope, m *Message) error {
-	err := p.pack(ctx, v, m, nil)
+func (p *Producer) sendAsync(ctx context.Context, m *Message, done func(Result, error), roomTimeout time.Duration) error {
+	var (
+		d       draft
+		scratch [scratchSize]byte
+	)
+	properties, err := p.draft(ctx, &d, m, ModeAsync, scratch[:0])
 	if err == nil {
-		err = p.admit(ctx, v)
+		d.RoomTimeout = roomTimeout
+		d.callBack(done)
+		if err = p.submit(ctx, &d, m, properties); err == nil {
+			return nil
+		}
 	}
-	if err == nil {
-		return nil
-	}
-	w := v.watch
-	o := p.refuse(v, err)
-	w.end(o.result, o.err)
-	return o.err
+	_, err = p.refuse(&d, err)
+	return err
 }
 
 func (p *Producer) sendAndWait(ctx context.Context, m *Message, mode Mode) (Result, error) {
-	v := p.newEnvelope(m, mode)
-	f := p.borrowFuture(v)
-	p.launchFuture(ctx, f, p.pack(ctx, v, m, nil))
-	f.await(ctx)
-	if ctx.Err() == nil { // or the engine may have yet to look at f, to interrupt it
-		defer p.futures.Put(f)
-	}
-	return f.conclude()
-}
-
-// launch starts a blocking call, or fails it if packing v gave an error.
-func (p *Producer) launch(ctx context.Context, v *envelope, err error) *Future {
-	f := p.newFuture(v)
-	p.launchFuture(ctx, f, err)
-	return f
-}
-
-func (p *Producer) launchFuture(ctx context.Context, f *Future, err error) {
-	v := f.envelope
-	f.watch = v.watch
+	var (
+		d       draft
+		scratch [scratchSize]byte
+	)
+	properties, err := p.draft(ctx, &d, m, mode, scratch[:0])
+	ticket := p.tickets.Get().(*engine.Ticket)
+	defer p.tickets.Put(ticket)
 	if err == nil {
-		err = ctx.Err()
-	}
-	if err == nil && v.turn.afterGap() { // no need to wait for its turn to hear so
-		err = ErrOrderBroken
-	}
-	if err == nil {
-		err = p.admit(ctx, v)
+		d.follow(ticket)
+		err = p.submit(ctx, &d, m, properties)
 	}
 	if err != nil {
-		f.envelope, f.outcome = nil, p.refuse(v, err)
-		f.signal()
+		return p.refuse(&d, err)
 	}
+	p.await(ctx, ticket)
+	return d.conclude(ticket)
 }
 
-// admit waits for room and gives v to the engine, unless it returns an error.
-func (p *Producer) admit(ctx context.Context, v *envelope) error {
-	if err := p.cluster.signer.refresh(); err != nil {
-		return err
-	}
-	room := p.engine.room
-	s := p.config.spaceFor(v)
-	if !room.tryTake(s) {
-		patience := p.config.timeout
-		if v.mode.blocks() {
-			patience = min(patience, time.Until(v.deadline()))
+func newReusableTicket() any {
+	ticket := new(engine.Ticket)
+	ticket.InitReusable()
+	return ticket
+}
+
+// submit compresses m's body, and gives the message to the engine unless it returns
+// an error.
+func (p *Producer) submit(ctx context.Context, d *draft, m *Message, properties []byte) error {
+	entry := batch.Entry{Flag: m.Flag, Body: m.Body, Properties: properties}
+	if p.compressor.wants(m.Body) {
+		packed := p.compressor.borrow()
+		defer p.compressor.giveBack(packed)
+		entry.Body, d.Class.SysFlag = p.compressor.compress(packed, m.Body)
+		if w := d.watch; w != nil && w.trace != nil {
+			w.trace.BodySize = len(entry.Body)
 		}
-		if err := room.await(ctx, p.closing, s, patience); err != nil {
+	}
+	return p.submitEntry(ctx, d, &entry)
+}
+
+func (p *Producer) submitEntry(ctx context.Context, d *draft, entry *batch.Entry) error {
+	if d.mode.blocks() {
+		if err := ctx.Err(); err != nil {
 			return err
 		}
+		if d.Record.Step.AfterGap() { // There is no need to wait for its turn to hear so.
+			return ErrOrderBroken
+		}
 	}
-	spare, ok := p.engine.inbox.accept(v)
-	if !ok {
-		room.free(s)
-		return ErrClosed
+	if err := p.cluster.RefreshCredentials(); err != nil {
+		return err
 	}
-	if spare != nil {
-		p.engine.envelopes.Put(spare)
-	}
-	return nil
+	return p.engine.Submit(ctx, &d.Message, entry)
 }
 
-// refuse ends an envelope that the engine never had.
-func (p *Producer) refuse(v *envelope, cause error) outcome {
-	o := outcome{result: Result{ID: v.id}, err: v.failure(time.Now(), cause)}
-	p.refused.Add(int64(v.messages))
-	v.turn.fail()
-	v.reset()
-	p.engine.envelopes.Put(v)
-	return o
+// await is the wait of a blocking call, whose context takes the message with it.
+func (p *Producer) await(ctx context.Context, ticket *engine.Ticket) {
+	if ctx.Done() == nil { // A plain receive costs a third of a select.
+		<-ticket.Done()
+	} else if err := waitFor(ctx, ticket.Done()); err != nil {
+		p.engine.Interrupt(ticket, err)
+		<-ticket.Done()
+	}
+}
+
+// refuse ends a message that the engine never had.
+func (p *Producer) refuse(d *draft, cause error) (Result, error) {
+	p.refused.Add(int64(d.count))
+	d.Record.Step.Fail()
+	result, failure := Result{ID: d.Record.ID}, &SendError{Topic: d.Topic, Err: cause}
+	if d.Record.Start != 0 {
+		failure.Elapsed = p.engine.Now() - d.Record.Start
+	}
+	d.watch.end(result, failure, &batch.Outcome{})
+	return result, failure
 }

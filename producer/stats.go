@@ -48,26 +48,20 @@ type BrokerStats struct {
 // callbacks and hooks, and after Close.
 func (p *Producer) Stats() Stats {
 	connections := make(map[remoting.Endpoint]int)
-	for _, conn := range p.cluster.client.Conns() {
+	for _, conn := range p.cluster.Pool.Conns() {
 		connections[conn.Endpoint()]++
 	}
-	var s Stats
-	e := p.engine
-	e.ask(func() {
-		s = e.counts
-		s.Topics = len(e.topics)
-		for endpoint, k := range e.links {
-			s.Brokers = append(s.Brokers, BrokerStats{
-				Name:        endpoint.Name,
-				Addr:        endpoint.Addr,
-				State:       k.health.State(),
-				Latency:     k.health.Latency(),
-				Connections: connections[endpoint],
-				InFlight:    k.inFlight,
-			})
-		}
-	})
-	s.Refused = p.refused.Load()
+	e := p.engine.Stats()
+	s := Stats{
+		Refused: p.refused.Load(), Accepted: e.Accepted, Sent: e.Sent, Failed: e.Failed, Retries: e.Retries, Requests: e.Requests,
+		BufferedMessages: e.BufferedMessages, BufferedBytes: e.BufferedBytes, Topics: e.Topics,
+	}
+	for _, b := range e.Brokers {
+		s.Brokers = append(s.Brokers, BrokerStats{
+			Name: b.Name, Addr: b.Addr, State: b.State, Latency: b.Latency,
+			Connections: connections[remoting.Endpoint(b.Endpoint)], InFlight: b.InFlight,
+		})
+	}
 	slices.SortFunc(s.Brokers, func(a, b BrokerStats) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Addr, b.Addr))
 	})

@@ -8,64 +8,43 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/liftoff/liftoff/internal/cluster"
 	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/producer/internal/batch"
+	"github.com/liftoff/liftoff/producer/internal/trace"
 )
 
-const (
-	traceBacklog = 16 << 10 // records
-	traceDelay   = 500 * time.Millisecond
-	// A trace message is sent at the size that the Java client aims for, or when
-	// its keys near the limit of properties.
-	traceBodySize = 128_000
-	traceKeysSize = 15_000
-)
-
-// tracer gathers records into messages for the trace topic. It has a producer of
-// its own, so that traces never take a user's room or place at a broker. A nil
-// tracer does nothing, and no method but close waits.
+// tracer records what a producer does in the trace topic. It has a producer of its
+// own, so that traces never take a user's room or place at a broker. A nil tracer
+// does nothing, and no method but close waits.
 type tracer struct {
 	topic    string
 	group    string // the traced producer's
 	sender   *Producer
-	observer *observer              // the traced producer's
+	gatherer *trace.Gatherer
+	log      *cluster.Log           // the traced producer's
 	losing   atomic.Bool            // since the latest trace message that was stored
 	region   atomic.Pointer[string] // that a broker gave last
-	records  chan traceRecord
-	stop     chan struct{}
-	stopped  chan struct{}
-
-	body     []byte
-	keys     []string
-	keysSize int
 }
 
-type traceRecord struct {
-	encoder  interface{ Append([]byte) []byte }
-	id, keys string // by which tools look the trace up
-}
-
-func newTracer(traced *config, o *observer) *tracer {
+func newTracer(traced *config, log *cluster.Log) (*tracer, error) {
 	if traced.traceTopic == "" {
-		return nil
+		return nil, nil
 	}
 	c := *traced
-	c.group, c.namespace, c.traceTopic = protocol.TraceGroup, "", ""
-	c.hooks, c.logger, c.checker, c.checkedTopics = nil, nil, nil, nil
+	c.group, c.cluster.Namespace, c.traceTopic = protocol.TraceGroup, "", ""
+	c.hooks, c.cluster.Logger, c.checker, c.checkedTopics = nil, nil, nil, nil
 	c.maxMessageSize, c.bufferMessages, c.bufferBytes = 4<<20, 1024, 16<<20
 	c.codec, c.minConns, c.maxConns = min(c.codec, Zlib), 1, 1
-	t := &tracer{
-		topic:    traced.traceTopic,
-		group:    traced.group,
-		sender:   start(&c),
-		observer: o,
-		records:  make(chan traceRecord, traceBacklog),
-		stop:     make(chan struct{}),
-		stopped:  make(chan struct{}),
+	sender, err := start(&c)
+	if err != nil {
+		return nil, err
 	}
+	t := &tracer{topic: traced.traceTopic, group: traced.group, sender: sender, log: log}
 	region := protocol.DefaultRegion
 	t.region.Store(&region)
-	go t.run()
-	return t
+	t.gatherer = trace.NewGatherer(t.send)
+	return t, nil
 }
 
 // appendRegion appends the property without which a Java consumer does not trace a
@@ -77,104 +56,61 @@ func (t *tracer) appendRegion(properties []byte) []byte {
 	return protocol.AppendProperty(properties, protocol.PropRegion, *t.region.Load())
 }
 
-// note keeps in v what a record of m will need once it is stored.
-func (t *tracer) note(v *envelope, m *Message, id string, bodySize int) {
-	if t == nil || m.Topic == t.topic || v.mode == ModeOneway {
-		return
-	}
+// follows reports whether a message is to be traced.
+func (t *tracer) follows(m *Message, mode Mode) bool {
+	return t != nil && m.Topic != t.topic && mode != ModeOneway
+}
+
+// begin returns as much of m's record as is known before it is stored.
+func (t *tracer) begin(m *Message, mode Mode, id string) *protocol.PubTrace {
 	kind := protocol.TraceNormal
 	switch {
-	case v.mode == ModeTransaction:
+	case mode == ModeTransaction:
 		kind = protocol.TraceHalf
 	case m.delayed():
 		kind = protocol.TraceDelayed
 	}
-	v.traces = append(v.traces, protocol.PubTrace{
+	return &protocol.PubTrace{
 		Group:     t.group,
 		Topic:     m.Topic,
 		MessageID: id,
 		Tag:       m.Tag,
 		Keys:      strings.Join(m.Keys, protocol.KeySeparator),
-		BodySize:  bodySize,
+		BodySize:  len(m.Body),
 		Type:      kind,
-	})
+	}
 }
 
-// stored completes and records what note kept.
-func (t *tracer) stored(v *envelope, o *outcome, now time.Time) {
-	if !o.receipt.TraceOn {
+// stored completes and records what begin returned.
+func (t *tracer) stored(r *protocol.PubTrace, offsetID string, o *batch.Outcome, start time.Time, took time.Duration) {
+	if !o.TraceOn {
 		return
 	}
-	if o.receipt.Region != *t.region.Load() && checkText(o.receipt.Region) == nil {
-		region := strings.Clone(o.receipt.Region)
+	if o.Region != *t.region.Load() && checkText(o.Region) == nil {
+		region := strings.Clone(o.Region)
 		t.region.Store(&region)
 	}
-	offsetIDs := o.result.OffsetID
-	if v.class.shape == wholeBatch {
-		offsetIDs = o.receipt.OffsetIDs
-	}
-	for i := range v.traces {
-		r := &v.traces[i]
-		r.At, r.CostMillis = v.start.UnixMilli(), now.Sub(v.start).Milliseconds()
-		r.Region, r.BrokerAddr, r.Success = o.receipt.Region, o.receipt.endpoint.Addr, o.err == nil
-		r.OffsetID, offsetIDs, _ = strings.Cut(offsetIDs, ",")
-		t.record(r, r.MessageID, r.Keys)
-	}
+	r.At, r.CostMillis = start.UnixMilli(), took.Milliseconds()
+	r.Region, r.BrokerAddr, r.OffsetID, r.Success = o.Region, o.Addr, offsetID, o.Err == nil
+	t.record(r, r.MessageID, r.Keys)
 }
 
-// record drops the record if the tracer is behind.
 func (t *tracer) record(encoder interface{ Append([]byte) []byte }, id, keys string) {
-	if t == nil {
-		return
-	}
-	select {
-	case t.records <- traceRecord{encoder, id, keys}:
-	default:
+	if t != nil {
+		t.gatherer.Add(trace.Record{Encoder: encoder, ID: id, Keys: keys})
 	}
 }
 
-func (t *tracer) run() {
-	defer close(t.stopped)
-	ticker := time.NewTicker(traceDelay)
-	defer ticker.Stop()
-	for {
-		select {
-		case r := <-t.records:
-			t.add(r)
-		case <-ticker.C:
-			t.send()
-		case <-t.stop:
-			for len(t.records) > 0 {
-				t.add(<-t.records)
-			}
-			t.send()
-			return
-		}
+func (t *tracer) send(body []byte, keys []string) {
+	if err := t.sender.TrySendAsync(context.Background(), &Message{Topic: t.topic, Body: body, Keys: keys}, t.sent); err != nil {
+		t.sent(Result{}, err)
 	}
-}
-
-func (t *tracer) add(r traceRecord) {
-	size := len(r.id) + len(r.keys) + 2
-	if len(t.body) >= traceBodySize || t.keysSize+size > traceKeysSize {
-		t.send()
-	}
-	t.body, t.keysSize = r.encoder.Append(t.body), t.keysSize+size
-	t.keys = append(append(t.keys, r.id), protocol.SplitKeys(r.keys)...)
-}
-
-func (t *tracer) send() {
-	if len(t.body) > 0 {
-		if err := t.sender.SendAsync(noWait(), &Message{Topic: t.topic, Body: t.body, Keys: t.keys}, t.sent); err != nil {
-			t.sent(Result{}, err)
-		}
-	}
-	t.body, t.keys, t.keysSize = t.body[:0], t.keys[:0], 0
 }
 
 // sent logs the first of a run of trace messages that found no room, or failed.
 func (t *tracer) sent(_ Result, err error) {
 	if wasLosing := t.losing.Swap(err != nil); err != nil && !wasLosing {
-		t.observer.log(logrus.WarnLevel, "the message trace is being lost", logrus.Fields{"topic": t.topic}, err)
+		t.log.Print(logrus.WarnLevel, "the message trace is being lost", logrus.Fields{"topic": t.topic}, err)
 	}
 }
 
@@ -183,8 +119,7 @@ func (t *tracer) close(ctx context.Context) {
 	if t == nil {
 		return
 	}
-	close(t.stop)
-	<-t.stopped
+	t.gatherer.Close()
 	ctx, cancel := context.WithTimeout(ctx, t.sender.config.timeout)
 	defer cancel()
 	_ = t.sender.Close(ctx)

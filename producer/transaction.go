@@ -13,6 +13,8 @@ import (
 
 	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/internal/remoting"
+	"github.com/liftoff/liftoff/producer/internal/batch"
+	"github.com/liftoff/liftoff/producer/internal/engine"
 )
 
 // Decision is the fate of a transactional message.
@@ -71,31 +73,37 @@ type TxResult struct {
 // one that is [ErrNotDurable] is rolled back. An error from local is returned as
 // it is, and turns [Commit] into [Unknown]. m must have no delay.
 func (p *Producer) SendInTransaction(ctx context.Context, m *Message, local func(context.Context, Result) (Decision, error)) (TxResult, error) {
-	v := p.newEnvelope(m, ModeTransaction)
-	extra := protocol.AppendProperty(nil, protocol.PropTransaction, "true")
-	err := p.pack(ctx, v, m, protocol.AppendProperty(extra, protocol.PropProducerGroup, p.cluster.group))
+	var (
+		d      draft
+		ticket engine.Ticket
+		tx     TxResult
+	)
+	properties := protocol.AppendProperty(nil, protocol.PropTransaction, "true")
+	properties, err := p.draft(ctx, &d, m, ModeTransaction, protocol.AppendProperty(properties, protocol.PropProducerGroup, p.registrar.group))
 	switch {
 	case err != nil:
 	case local == nil:
 		err = invalid("the local transaction", errors.New("it is nil"))
-	case !p.dialogs.TryAcquire(1):
+	case !p.openCalls.TryAcquire(1):
 		err = ErrClosed
 	default:
-		defer p.dialogs.Release(1)
+		defer p.openCalls.Release(1)
 		if p.config.checker != nil {
 			p.registrar.keep(m.Topic)
 		}
+		ticket.Init()
+		d.follow(&ticket)
+		err = p.submit(ctx, &d, m, properties)
 	}
-	f := p.launch(ctx, v, err)
-	f.await(ctx)
-
-	var tx TxResult
-	tx.Result, err = f.conclude()
-	stored := f.outcome.receipt
-	if stored == nil {
+	if err != nil {
+		tx.Result, err = p.refuse(&d, err)
 		return tx, err
 	}
-	half := p.halfMessage(m, tx.Result, stored)
+	p.await(ctx, &ticket)
+	if tx.Result, err = d.conclude(&ticket); !ticket.Outcome.Stored {
+		return tx, err
+	}
+	half := p.halfMessage(m, tx.Result, &ticket.Outcome.Receipt)
 	if tx.Decision = Rollback; err == nil {
 		tx.Decision, err = local(ctx, tx.Result)
 	}
@@ -119,10 +127,10 @@ type halfMessage struct {
 	proxied bool
 }
 
-func (p *Producer) halfMessage(m *Message, result Result, stored *receipt) *halfMessage {
+func (p *Producer) halfMessage(m *Message, result Result, stored *batch.Receipt) *halfMessage {
 	storeHost, logOffset, err := protocol.ParseOffsetID(result.OffsetID)
 	return &halfMessage{
-		broker: stored.endpoint,
+		broker: remoting.Endpoint{Name: stored.Queue.Broker, Addr: stored.Addr},
 		header: protocol.EndTransactionRequest{
 			Topic:           p.config.onWire(m.Topic),
 			QueueOffset:     stored.Offset,
@@ -133,7 +141,7 @@ func (p *Producer) halfMessage(m *Message, result Result, stored *receipt) *half
 		trace: endTrace(m, stored.Region),
 		err:   err,
 		// Only ports compare: a route may name a host, and an id holds its address.
-		proxied: err == nil && !strings.HasSuffix(stored.endpoint.Addr, ":"+strconv.Itoa(int(storeHost.Port()))),
+		proxied: err == nil && !strings.HasSuffix(stored.Addr, ":"+strconv.Itoa(int(storeHost.Port()))),
 	}
 }
 
@@ -145,7 +153,7 @@ func endTrace(m *Message, region string) protocol.EndTransactionTrace {
 // a commit that arrives twice delivers twice.
 func (p *Producer) decide(ctx context.Context, half *halfMessage, d Decision) bool {
 	h := half.header
-	h.Group, h.Broker, h.Decision = p.cluster.group, half.broker.Name, d.onWire()
+	h.Group, h.Broker, h.Decision = p.registrar.group, half.broker.Name, d.onWire()
 
 	t := half.trace
 	t.At, t.Group, t.BrokerAddr = time.Now().UnixMilli(), p.config.group, half.broker.Addr
@@ -159,11 +167,11 @@ func (p *Producer) decide(ctx context.Context, half *halfMessage, d Decision) bo
 	if err == nil {
 		ctx, cancel := context.WithTimeout(ctx, p.config.timeout)
 		defer cancel()
-		_, err = p.cluster.call(ctx, half.broker, &remoting.Frame{Code: protocol.EndTransaction, Fields: h.Fields()})
+		_, err = p.cluster.Call(ctx, half.broker, &remoting.Frame{Code: protocol.EndTransaction, Fields: h.Fields()})
 	}
 	if err != nil {
 		fields := logrus.Fields{"topic": t.Topic, "broker": half.broker.Name, "id": h.MessageID}
-		p.observer.log(logrus.WarnLevel, fmt.Sprintf("a %v was not confirmed", d), fields, err)
+		p.cluster.Log.Print(logrus.WarnLevel, fmt.Sprintf("a %v was not confirmed", d), fields, err)
 	}
 	return err == nil
 }

@@ -29,9 +29,10 @@ func (p *Producer) Validate(m *Message) error {
 	if err := p.config.validate(m, ModeSync); err != nil {
 		return err
 	}
-	var scratch [512]byte
+	var scratch [scratchSize]byte
 	id := cmp.Or(m.ID, strings.Repeat("0", protocol.IDLength))
-	return checkPropertiesSize(p.tracer.appendRegion(p.config.appendProperties(scratch[:0], m, id)), maxProperties)
+	properties, _ := p.config.appendProperties(scratch[:0], m, id)
+	return checkPropertiesSize(p.tracer.appendRegion(properties), maxProperties)
 }
 
 // validate checks all of m but the size of its encoded properties.
@@ -58,7 +59,7 @@ func (c *config) validateTopic(topic string) error {
 	if err := protocol.CheckTopic(topic); err != nil {
 		return invalid("Topic", err)
 	}
-	if c.namespace != "" && len(c.namespace)+len(topic) >= protocol.MaxTopicLength {
+	if c.cluster.Namespace != "" && len(c.cluster.Namespace)+len(topic) >= protocol.MaxTopicLength {
 		if err := protocol.CheckTopic(c.onWire(topic)); err != nil {
 			return invalid("Topic with its namespace", err)
 		}

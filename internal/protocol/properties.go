@@ -42,6 +42,8 @@ const (
 	PropMultiDispatch = "INNER_MULTI_DISPATCH"
 	PropPriority      = "_SYS_MSG_PRIORITY_"
 	PropLiteTopic     = "__LITE_TOPIC"
+	// PropStartDeliverTime is the timer of some cloud services.
+	PropStartDeliverTime = "__STARTDELIVERTIME"
 )
 
 // The properties that a broker or a receiving client adds.
@@ -102,10 +104,15 @@ func SplitKeys(joined string) []string {
 	return slices.Collect(strings.FieldsFuncSeq(joined, func(r rune) bool { return string(r) == KeySeparator }))
 }
 
-// NeedsHeader reports whether a user's properties have one that a broker acts on
-// in the header of a single send, and would only store in a batch.
-func NeedsHeader(properties map[string]string) bool {
-	return properties[PropMultiDispatch] != "" || properties[PropPriority] != "" || properties[PropLiteTopic] != ""
+// NeedsHeader reports whether a broker acts on a user's property of this name in the
+// header of a single send, and would only store it in a batch.
+func NeedsHeader(name string) bool {
+	switch name {
+	case PropMultiDispatch, PropPriority, PropLiteTopic, PropStartDeliverTime:
+		return true
+	default:
+		return false
+	}
 }
 
 // IsReservedProperty reports whether the Java client of 4.9 or 5.3 refuses name

@@ -49,20 +49,34 @@ func longSendKeys() sendKeys {
 
 // Fields encodes r with the short names of [SendMessageV2], [SendBatchMessage]
 // and [SendReplyMessageV2].
-func (r SendRequest) Fields() remoting.Fields { return r.fields(shortSendKeys()) }
+func (r SendRequest) Fields() remoting.Fields { return new(SendEncoder).Fields(&r) }
 
 // LongFields encodes r with the names of [SendMessage] and [SendReplyMessage].
-func (r SendRequest) LongFields() remoting.Fields { return r.fields(longSendKeys()) }
+func (r SendRequest) LongFields() remoting.Fields { return new(SendEncoder).encode(&r, longSendKeys()) }
 
-func (r SendRequest) fields(k sendKeys) remoting.Fields {
-	fs := make(remoting.Fields, 0, 18) // with room for a signature
+// SendEncoder encodes one header after another in the same memory. The zero value
+// is ready.
+type SendEncoder struct {
+	fields   [18]remoting.Field // with room for a signature
+	bornAt   int64
+	bornText string
+}
+
+// Fields is [SendRequest.Fields], whose result is valid until the next call.
+func (e *SendEncoder) Fields(r *SendRequest) remoting.Fields { return e.encode(r, shortSendKeys()) }
+
+func (e *SendEncoder) encode(r *SendRequest, k sendKeys) remoting.Fields {
+	if r.BornAt != e.bornAt || e.bornText == "" {
+		e.bornAt, e.bornText = r.BornAt, decimal(r.BornAt)
+	}
+	fs := remoting.Fields(e.fields[:0])
 	fs.Add(k.group, r.Group)
 	fs.Add(k.topic, r.Topic)
 	fs.Add(k.defaultTopic, cmp.Or(r.DefaultTopic, DefaultTopic))
 	fs.Add(k.defaultQueues, decimal(cmp.Or(r.DefaultTopicQueues, DefaultTopicQueues)))
 	fs.Add(k.queueID, decimal(r.QueueID))
 	fs.Add(k.sysFlag, decimal(r.SysFlag))
-	fs.Add(k.bornAt, decimal(r.BornAt))
+	fs.Add(k.bornAt, e.bornText)
 	fs.Add(k.flag, decimal(r.Flag))
 	fs.Add(k.properties, r.Properties)
 	fs.Add(k.reconsumeTimes, decimal(r.ReconsumeTimes))

@@ -1,0 +1,134 @@
+package broker
+
+import "time"
+
+const (
+	// asideAfter is how long a request holds its place on a connection that is alive.
+	// One lost reply must not stop all other messages.
+	asideAfter = time.Second
+	// lostAfter is how long such a request waits before its reply counts as lost.
+	lostAfter = 6 * time.Second
+	// catchUpTime is how long a broker that has resumed gets to answer its backlog.
+	catchUpTime = 2 * time.Second
+)
+
+// Call is a broker's record of one request, from [Broker.Begin] to [Broker.End].
+type Call struct {
+	link     *link
+	own      Load
+	load     Load // of the broker, with own
+	sentAt   time.Duration
+	blocking bool
+	holding  bool // a place among the broker's calls and in its window
+	awaited  bool // by a message
+}
+
+// Begin records that a request goes out on a connection that [Broker.Offer] gave.
+func (b *Broker) Begin(now time.Duration, c *Call, conn Conn, load Load, blocking bool) {
+	b.beginWait(now)
+	l := b.link(now, conn)
+	l.expect(now)
+	l.awaited++
+	l.bytes += load.Bytes
+	b.window.load = b.window.load.plus(load)
+	*c = Call{link: l, own: load, load: b.window.load, sentAt: now, blocking: blocking, holding: true, awaited: true}
+	*b.callsLike(c)++
+}
+
+func (b *Broker) callsLike(c *Call) *int {
+	if c.blocking {
+		return &b.calls.blocking
+	}
+	return &b.calls.async
+}
+
+func (b *Broker) freePlace(c *Call) {
+	if c.holding {
+		c.holding = false
+		b.window.load = b.window.load.minus(c.own)
+		*b.callsLike(c)--
+	}
+}
+
+// Abandon records that no message waits for c any more. Its answer still counts.
+func (b *Broker) Abandon(c *Call) {
+	b.freePlace(c)
+	if c.awaited {
+		c.awaited = false
+		c.link.awaited--
+	}
+}
+
+// End records that c is over, with a response or without.
+func (b *Broker) End(c *Call) {
+	b.Abandon(c)
+	c.link.bytes -= c.own.Bytes
+}
+
+// Answered learns from a response to c, which has ended, that does not blame the
+// broker. peers are the brokers of its topic.
+func (b *Broker) Answered(now time.Duration, c *Call, peers Peers) {
+	l, latency := c.link, now-c.sentAt
+	b.listen(now, l)
+	l.answeredAt, l.answeredUpTo = now, max(l.answeredUpTo, c.sentAt)
+	late := b.window.answered(now, c.load, latency)
+	b.answered(now, latency, peers)
+	if late && b.waits() == 0 && c.load.Bytes > minWindow().Bytes {
+		b.measureRoundTrip(now, l.conn)
+	}
+}
+
+// InFlight returns how many requests a message waits for.
+func (b *Broker) InFlight() (n int) {
+	for _, l := range b.links {
+		n += l.awaited
+	}
+	return n
+}
+
+// Delay is what a request's lack of an answer means so far.
+type Delay int
+
+const (
+	// Normal means that it is too early to say.
+	Normal Delay = iota
+	// Late means that a broker that answers promptly should get its messages too.
+	Late
+	// Stranded means that its connection is dead while the broker is not, so its
+	// messages should be sent again even to the same broker.
+	Stranded
+	// Lost means that its answer will not come.
+	Lost
+)
+
+// Judge says what to make of c, whose messages wait for one broker for
+// attemptTimeout if they have a choice. writtenAt is zero until its frame has left.
+//
+// A request is never lost while its broker is silent on every connection, since
+// sending it again there would only use up its retries.
+func (b *Broker) Judge(now time.Duration, c *Call, writtenAt, attemptTimeout time.Duration) Delay {
+	l, start := c.link, max(c.sentAt, writtenAt)
+	waited := now - start
+	if !c.blocking || b.window.rate > 0 { // A caller cannot wait out a guess.
+		waited -= b.window.transfer(c.load.Bytes)
+	}
+	alive := writtenAt > 0 && !b.unresponsive(now, l) && now-l.resumedAt > catchUpTime
+	if c.holding && (l.dead || alive && waited > max(asideAfter, 3*b.Latency())) {
+		b.freePlace(c)
+		if !l.dead { // The broker may instead have turned very slow, so it gets only a trickle.
+			b.window.size = minWindow()
+		}
+	}
+	// While earlier requests are still being answered, its turn has not come.
+	itsTurn := l.answeredUpTo > c.sentAt || now-l.answeredAt > lostAfter
+	switch {
+	case waited > max(lostAfter, 2*b.Latency()) && (l.dead || alive && itsTurn):
+		return Lost
+	case l.dead && waited >= min(attemptTimeout, asideAfter) && (writtenAt > 0 || c.blocking):
+		return Stranded
+	case waited >= max(attemptTimeout, 2*b.Latency()):
+		return Late
+	default:
+		return Normal
+	}
+}

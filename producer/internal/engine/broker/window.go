@@ -1,0 +1,110 @@
+package broker
+
+import "time"
+
+const (
+	windowGrowth = 4
+	// maxBacklog is how much work may queue at a broker, beyond a round trip's. A
+	// real one refuses what has queued for longer.
+	maxBacklog = 200 * time.Millisecond
+	// windowLife is how long a window stays open without an answer to confirm it.
+	windowLife = time.Second
+	// assumedRate stands in, in bytes a second, until a link has shown its own.
+	assumedRate = 512 << 10
+	// rateSample is the least load, in bytes, whose latency says anything of that.
+	rateSample = 64 << 10
+)
+
+// Load is an amount of work for a broker.
+type Load struct {
+	Messages, Bytes int
+}
+
+func minWindow() Load     { return Load{8, 16 << 10} }
+func initialWindow() Load { return Load{128, 256 << 10} }
+func maxWindow() Load     { return Load{8 << 10, 16 << 20} }
+
+func (l Load) plus(m Load) Load  { return Load{l.Messages + m.Messages, l.Bytes + m.Bytes} }
+func (l Load) minus(m Load) Load { return Load{l.Messages - m.Messages, l.Bytes - m.Bytes} }
+func (l Load) least(m Load) Load { return Load{min(l.Messages, m.Messages), min(l.Bytes, m.Bytes)} }
+func (l Load) most(m Load) Load  { return Load{max(l.Messages, m.Messages), max(l.Bytes, m.Bytes)} }
+
+func (l Load) times(factor float64) Load {
+	return Load{int(float64(l.Messages) * factor), int(float64(l.Bytes) * factor)}
+}
+
+// light reports whether a request's latency under l is that of the distance alone.
+func (l Load) light() bool { return l.least(minWindow()) == l }
+
+// window bounds what a broker has at once, by what it and its link have shown that
+// they carry. The rest of a backlog stays in the producer, where a blocking call can
+// overtake it and no attempt runs out of time.
+type window struct {
+	size, load Load
+	roundTrip  time.Duration // the latency without a backlog; zero until it is known
+	rate       float64       // bytes a second under load; zero until it is known
+	answeredAt time.Duration
+}
+
+// room returns how much more may go now. A sliver counts as none, since it would
+// cut batches into small pieces.
+func (w *window) room(now time.Duration) Load {
+	if w.load == (Load{}) && now-w.answeredAt > windowLife {
+		w.size = w.size.least(initialWindow())
+	}
+	room := w.size.minus(w.load)
+	if room.Messages <= w.size.Messages/8 || room.Bytes <= w.size.Bytes/8 {
+		return Load{}
+	}
+	return room
+}
+
+// answered learns from a request that brought the broker's load up to load. It
+// reports whether that took longer than the window allows.
+func (w *window) answered(now time.Duration, load Load, latency time.Duration) (late bool) {
+	w.answeredAt, latency = now, max(latency, 1)
+	if load.light() || latency < w.roundTrip {
+		w.measured(latency)
+	}
+	if load.Bytes >= rateSample {
+		w.rate = float64(load.Bytes) / latency.Seconds()
+	}
+	allowed := 2*w.roundTrip + maxBacklog
+	fitting := min(float64(allowed)/float64(latency), windowGrowth)
+	if latency <= allowed {
+		w.size = w.size.most(load.times(fitting)).least(maxWindow())
+		return false
+	}
+	// Halving soon makes the load light, which tells a broker that has moved further
+	// away from one that is busy. A measure that was not the cause keeps its size.
+	shrunk := load.times(fitting / 2).most(minWindow())
+	if load.Messages > minWindow().Messages {
+		w.size.Messages = min(w.size.Messages, shrunk.Messages)
+	}
+	if load.Bytes > minWindow().Bytes {
+		w.size.Bytes = min(w.size.Bytes, shrunk.Bytes)
+	}
+	return true
+}
+
+// measured takes a latency that had no backlog in it. A lower one counts at once,
+// and a higher one by degrees, since a pause of either machine looks the same.
+func (w *window) measured(latency time.Duration) {
+	if w.roundTrip == 0 || latency < w.roundTrip {
+		w.roundTrip = max(latency, 1)
+	} else {
+		w.roundTrip += (latency - w.roundTrip) / 4
+	}
+}
+
+// transfer returns a generous estimate of how long bytes take to reach the broker.
+func (w *window) transfer(bytes int) time.Duration {
+	if bytes < rateSample {
+		return 0
+	}
+	rate := w.rate * 2 / 3
+	if rate == 0 {
+		rate = assumedRate
+	}
+	return time.Duration(float64(bytes) / rate * float64(time.Second))
+}

@@ -1,0 +1,172 @@
+// Package engine decides what is sent where and when, and takes every accepted
+// message to its outcome. It knows no socket and no frame: a [Transport] has those.
+//
+//	caller:  take room → append to the lane's open batch
+//	engine:  pick a queue → request → reply → retry, or report the batch
+//
+// The common message costs its sender the lock of one lane, and one copy. All else
+// happens to whole batches, under the engine's lock.
+//
+// The engine has no goroutine of its own. Each event is handled by the goroutine
+// that brings it, so a lone send and its reply wake nobody in between. The events
+// are the exported methods of [Engine], [Request] and [Ticket], the tick of its one
+// timer, and the end of a background task. Each takes the lock, changes state, and
+// on the way out sends what has become possible. Under the lock nothing waits, runs
+// a user's code or raises another event.
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/liftoff/liftoff/producer/internal/batch"
+	"github.com/liftoff/liftoff/producer/internal/buffer"
+	"github.com/liftoff/liftoff/producer/internal/engine/broker"
+	"github.com/liftoff/liftoff/producer/internal/list"
+	"github.com/liftoff/liftoff/producer/internal/report"
+	"github.com/liftoff/liftoff/route"
+)
+
+// The causes for which the engine itself fails a message.
+var (
+	ErrBufferFull   = errors.New("the send buffer is full")
+	ErrClosed       = errors.New("the producer is closed")
+	ErrNoRoute      = errors.New("no writable queue")
+	ErrOrderBroken  = errors.New("an earlier message of the sequence failed")
+	errTaskCutShort = errors.New("a func of the application ended its goroutine")
+)
+
+// Config holds an engine's settings, none of which has a default.
+type Config struct {
+	Transport Transport
+
+	BufferMessages, BufferBytes int
+	// BatchBytes bounds an automatic batch, and is at most [batch.MaxBytes].
+	BatchBytes int
+	// OnewayBudget is how long a oneway message has once its caller has been let go.
+	OnewayBudget     time.Duration
+	Retries          int
+	RetryNotDurable  bool
+	FailureThreshold int
+	KeyHash          route.KeyHash
+	KeyGrace         time.Duration
+
+	// ErrNoTimers is the cause for a timer message whose brokers are all too old.
+	ErrNoTimers error
+	// Unheard is told of each failure of a message that has that trait.
+	Unheard batch.Recipient
+	// OnAttempt, if not nil, and OnHealth are told under the engine's lock.
+	OnAttempt func(AttemptEnd)
+	OnHealth  func(b broker.Endpoint, from, to route.State, err error)
+}
+
+// Engine is safe for concurrent use, and must be stopped.
+type Engine struct {
+	config   Config
+	epoch    time.Time
+	limiter  *buffer.Limiter
+	reporter *report.Reporter
+	batches  batch.Pool
+	parcels  sync.Pool
+	// topics maps names to *topic. It changes only under mu, and senders read it without.
+	topics sync.Map
+
+	closing chan struct{} // closed when it takes no more messages
+	ctx     context.Context
+	cancel  context.CancelFunc
+	tasks   sync.WaitGroup
+	// recent spares the senders of one topic the map.
+	recent atomic.Pointer[topic]
+
+	// mu guards what follows, and all that topics, lanes, parcels, requests and
+	// brokers hold, except where they say otherwise. It is taken before a lane's.
+	mu       sync.Mutex
+	now      time.Duration // read once for each event
+	refusing bool
+	group    *buffer.FlushGroup // that new messages join
+	counts   Counts
+	clock    clock
+	emptied  chan struct{} // closed when no parcel is left; nil while nobody waits for that
+
+	brokers     brokerTable
+	busy, idle  list.List[topic] // with parcels, and without, the longest idle first
+	lanes       schedule
+	open        list.List[lane] // that have an open batch
+	deadlines   deadlines       // of every parcel
+	awaited     list.List[Request]
+	abandoned   list.List[Request] // that no message waits for, oldest first
+	outgoing    []*Request         // to give to the transport once the lock is released
+	freedKeys   []*hold            // whose parked messages can now be placed
+	serial      uint64             // of the latest parcel
+	speculation int                // bytes given to batches on a guess; see newParcel
+	stuck       stuckRoom
+}
+
+// New returns an engine that has no message, and has contacted nobody.
+func New(config Config) *Engine {
+	e := &Engine{
+		config:  config,
+		epoch:   time.Now().Add(-time.Hour), // so that a time of zero is long ago
+		limiter: buffer.NewLimiter(config.BufferMessages, config.BufferBytes),
+		closing: make(chan struct{}),
+		group:   buffer.NewFlushGroup(),
+	}
+	e.reporter = report.New(e.limiter, config.Unheard)
+	e.brokers.init(&broker.Config{Network: config.Transport, FailureThreshold: config.FailureThreshold}, (*brokerHost)(e))
+	e.ctx, e.cancel = context.WithCancel(context.Background())
+	return e
+}
+
+// Now returns the time on the engine's clock, which costs less to read than a date.
+func (e *Engine) Now() time.Duration { return time.Since(e.epoch) }
+
+// Time returns a time of the engine's clock as a date.
+func (e *Engine) Time(at time.Duration) time.Time { return e.epoch.Add(at) }
+
+// lock begins an event.
+func (e *Engine) lock() {
+	e.mu.Lock()
+	e.now = e.Now()
+}
+
+// unlock ends an event. Requests are encoded, signed and perhaps written after the
+// lock is released. Their order there is no matter, since a lane that keeps an order
+// has only one.
+func (e *Engine) unlock() {
+	e.dispatch()
+	e.armTimer()
+	if e.emptied != nil && len(e.deadlines) == 0 {
+		close(e.emptied)
+		e.emptied = nil
+	}
+	var few [8]*Request
+	outgoing := append(few[:0], e.outgoing...)
+	clear(e.outgoing)
+	e.outgoing = e.outgoing[:0]
+	e.mu.Unlock()
+
+	for _, r := range outgoing {
+		e.config.Transport.Send(r)
+	}
+}
+
+// background runs work that may wait, and then done as an event. The work may run
+// the user's code, such as a provider of credentials, which may end the goroutine.
+func (e *Engine) background(work func(context.Context) error, done func(now time.Duration, err error)) {
+	if e.ctx.Err() != nil {
+		return
+	}
+	e.tasks.Go(func() {
+		err := errTaskCutShort
+		defer func() {
+			e.lock()
+			defer e.unlock()
+			done(e.now, err)
+			e.lanes.changed = true
+		}()
+		err = work(e.ctx)
+	})
+}

@@ -1,0 +1,122 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/liftoff/liftoff/producer/internal/batch"
+	"github.com/liftoff/liftoff/route"
+)
+
+// maxBudget keeps deadlines from overflowing.
+const maxBudget = 100 * 365 * 24 * time.Hour
+
+// Message describes a message, or an explicit batch, to [Engine.Submit].
+type Message struct {
+	Topic string
+	Class batch.Class
+	// Record needs no Group, Size or Deadline. Its Start is that of the budget, and
+	// zero means when the message is accepted. Its Recipient is a [*Ticket] if, and
+	// only if, it is [batch.Inline].
+	Record batch.Record
+	Budget time.Duration
+	// AttemptTimeout is how long it waits for one broker while another could take over.
+	AttemptTimeout time.Duration
+	// RoomTimeout is how long it waits for room in the buffer. Zero means not at all.
+	RoomTimeout time.Duration
+
+	// At most one of Record.Key, Queue and Select pins it. Select is called once the
+	// route is known, on a goroutine of its own.
+	Queue  route.Queue
+	Select func([]route.Queue) (route.Queue, error)
+}
+
+// Submit copies a message whose bytes are entry, and will report its outcome, unless
+// it returns an error. It waits only for room, and ctx bounds only that wait.
+func (e *Engine) Submit(ctx context.Context, m *Message, entry *batch.Entry) error {
+	r := &m.Record
+	r.Size = int32(batch.SizeOf(entry, m.Class.Shape))
+	room := r.Room()
+	if !e.limiter.Take(room) {
+		if err := e.awaitRoom(ctx, m, room); err != nil {
+			return err
+		}
+	}
+	if r.Start == 0 {
+		r.Start = e.Now()
+	}
+	r.Deadline = r.Start + min(m.Budget, maxBudget)
+	if e.appendToOpen(m, entry) || e.accept(m, entry) {
+		return nil
+	}
+	e.limiter.Free(room)
+	return ErrClosed
+}
+
+// appendToOpen is the way of the common message: into its lane's open batch, without
+// the engine's lock. It returns false if the engine has to know of the message.
+func (e *Engine) appendToOpen(m *Message, entry *batch.Entry) bool {
+	t := e.findTopic(m.Topic)
+	if t == nil {
+		return false
+	}
+	shortcuts := t.shortcuts.Load()
+	l := shortcuts.lane(m, e.config.KeyHash)
+	if l == nil {
+		return false
+	}
+	l.mu.Lock()
+	// The engine replaces the shortcuts before it seals the lanes that they led to.
+	p := l.open
+	ok := p != nil && t.shortcuts.Load() == shortcuts && p.Takes(m.Class, int(m.Record.Size), e.config.BatchBytes) && p.unchangedBy(m)
+	if ok {
+		p.add(m, entry, e.config.OnewayBudget)
+	}
+	l.mu.Unlock()
+	return ok
+}
+
+// accept is the way of a message that opens a batch, or has a rare need. It returns
+// false if the engine is closing.
+func (e *Engine) accept(m *Message, entry *batch.Entry) bool {
+	e.lock()
+	defer e.unlock()
+	if e.refusing {
+		return false
+	}
+	t := e.useTopic(m.Topic)
+	where := pin{key: m.Record.Key, queue: m.Queue}
+	if m.Select != nil {
+		where.selection = &selection{choose: m.Select}
+	}
+	l := e.laneFor(t, &where, m.Class, m.Record.Is(batch.Blocking), false)
+
+	p := e.tail(l, m.Class, int(m.Record.Size))
+	if p == nil {
+		p = e.newParcel(l, m.Class, int(m.Record.Size))
+		if !l.sends() {
+			p.pin = new(pin)
+			*p.pin = where
+		}
+	}
+	p.group = e.group
+	p.add(m, entry, e.config.OnewayBudget)
+	e.schedule(p, m.Record.Deadline, m.AttemptTimeout, blockingSince(&m.Record))
+	e.takeIn(p)
+	if l.sends() && m.Class.Shape == batch.Shared {
+		e.reopen(p)
+	}
+	e.lanes.wake(l)
+
+	if t.route == nil || !l.sends() || e.now-t.polledAt >= pollInterval {
+		e.poll(t)
+	}
+	return true
+}
+
+func blockingSince(r *batch.Record) time.Duration {
+	if r.Is(batch.Blocking) {
+		return r.Start
+	}
+	return 0
+}
