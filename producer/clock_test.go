@@ -254,15 +254,15 @@ func TestBudgetsInSimulatedTime(t *testing.T) {
 		s.Expect(s.send()).To(And(HaveField("Err", MatchError(context.DeadlineExceeded)), takeAbout(3*time.Second)))
 	})
 
-	simulate(t, "an async message waits 30 s for each answer that has no alternative", 1, func(s *simulation) {
+	simulate(t, "an async message spends its budget, and no retry, on the only broker while that is silent", 1, func(s *simulation) {
 		s.servers["a"].setMute(true)
 		f, err := s.SendFuture(s.ctx, &producer.Message{Topic: "orders", Body: []byte("x")})
 		s.Expect(err).NotTo(HaveOccurred())
 		result, err := f.Wait(s.ctx)
-		s.Expect(result.Attempts).To(Equal(3))
+		s.Expect(result.Attempts).To(Equal(1))
 		var failure *producer.SendError
 		s.Expect(errors.As(err, &failure)).To(BeTrue())
-		s.Expect(failure.Elapsed).To(BeNumerically("~", 90*time.Second, time.Second))
+		s.Expect(failure.Elapsed).To(BeNumerically("~", 2*time.Minute, time.Second))
 		s.Expect(err).To(And(MatchError(producer.MaybeDelivered, "maybe delivered"), MatchError(producer.Retryable, "retryable")))
 	})
 

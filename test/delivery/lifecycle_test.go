@@ -121,9 +121,10 @@ var _ = Describe("Close", func() {
 	})
 
 	It("with a short context counts the oneway messages that were never written", limit, func(ctx SpecContext) {
-		p := c.producer(ctx, patient(), producer.WithCompression(producer.NoCompression, 0))
+		const beyondASocket = 15 << 20
+		p := c.producer(ctx, patient(), producer.WithCompression(producer.NoCompression, 0), producer.WithMaxMessageSize(beyondASocket))
 		c.each(freeze)
-		fillSockets(ctx, p)
+		Expect(p.SendOneway(ctx, noise(beyondASocket))).To(Succeed())
 		unwritten := p.Stats().BufferedMessages
 		Expect(unwritten).NotTo(BeZero())
 		Expect(p.Close(ended())).To(And(MatchError(context.Canceled), countUndelivered(unwritten)))

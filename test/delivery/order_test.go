@@ -95,9 +95,13 @@ var _ = Describe("Keyed messages", func() {
 		c.a.Kill() // so that the first two leave together
 		waiting, giveUp := context.WithCancel(ctx)
 		defer giveUp()
-		first := sendAside(waiting, p, on(c.a, order(0)))
+		withKeys := func(m *producer.Message) *producer.Message { // A topic's first message without any goes alone.
+			m.Keys = []string{"k"}
+			return m
+		}
+		first := sendAside(waiting, p, withKeys(on(c.a, order(0))))
 		Eventually(ctx, p.Stats).Should(HaveField("BufferedMessages", 1))
-		future(ctx, p, on(c.a, order(1)))
+		future(ctx, p, withKeys(on(c.a, order(1))))
 		c.a.Inject(broker.LoseReply().Times(1))
 		restart(c.a)
 		Eventually(ctx, c.stored).Should(Equal(2))

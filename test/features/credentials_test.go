@@ -77,7 +77,11 @@ var _ = DescribeTableSubtree("Credentials", func(v broker.Version) {
 
 	It("that lack the right get no message through in a batch", func(ctx SpecContext) {
 		p := newProducer(cluster, producer.WithCredentials(auditor))
-		Expect(sendTogether(ctx, cluster, p, many(200))).To(HaveEach(MatchError(producer.ErrUnauthorized)))
+		messages := many(200)
+		for _, m := range messages {
+			m.Keys = []string{"k"} // Without keys, they would go alone until one was stored.
+		}
+		Expect(sendTogether(ctx, cluster, p, messages)).To(HaveEach(MatchError(producer.ErrUnauthorized)))
 		Expect(sends()).To(BeNumerically("<", 200))
 		Expect(errorOf(p.SendBatch(ctx, many(2)))).To(MatchError(producer.ErrUnauthorized))
 		Expect(cluster.Messages("orders")).To(BeEmpty())
