@@ -33,11 +33,10 @@ type dledgerMessage struct {
 	Transferee string `json:"transfereeId,omitempty"`
 }
 
-// Leader returns the id of the node that n follows or is, which is empty during an election, and
-// the term.
-func (n Node) Leader(ctx context.Context) (id string, term int64, err error) {
+// Leader returns the id of the node that n follows or is, which is empty during an election.
+func (n Node) Leader(ctx context.Context) (id string, err error) {
 	state, err := n.ask(ctx, dledgerMetadata, dledgerMessage{})
-	return state.Leader, state.Term, err
+	return state.Leader, err
 }
 
 // HandOver asks n, the leader in that term, to make another node the leader.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,28 +19,43 @@ func (c *Cluster) Replicas() []*Server { return c.replicas }
 // TransferLeadership makes the next DLedger node the leader, and waits until routes name it. It
 // fails during an election, and if that node lags too far.
 func (c *Cluster) TransferLeadership(ctx context.Context) error {
-	id, term, err := c.node(0).Leader(ctx)
+	id, err := c.node(0).Leader(ctx)
 	if err != nil {
 		return err
 	}
 	for leader := range c.replicas {
 		if c.node(leader).ID == id {
-			return c.handOver(ctx, term, leader, (leader+1)%len(c.replicas))
+			return c.handOver(ctx, leader, (leader+1)%len(c.replicas))
 		}
 	}
 	return errors.New("the DLedger group has no leader")
 }
 
-func (c *Cluster) handOver(ctx context.Context, term int64, from, to int) error {
+func (c *Cluster) handOver(ctx context.Context, from, to int) error {
+	term, err := c.term(from)
+	if err != nil {
+		return err
+	}
 	if err := c.node(from).HandOver(ctx, term, c.node(to).ID); err != nil {
 		return err
 	}
 	// Should the successor lose the election after all, the wait still ends.
 	return c.admin.AwaitHost(ctx, c.replicas[to].name, func(h admin.Host) bool {
-		id, _, _ := c.node(to).Leader(ctx)
+		id, _ := c.node(to).Leader(ctx)
 		i := slices.IndexFunc(c.replicas, func(s *Server) bool { return s.Addr() == h.Addr })
 		return c.node(i).ID == id
 	})
+}
+
+// term reads a node's term from its file, since no answer of DLedger's tells it.
+func (c *Cluster) term(i int) (term int64, _ error) {
+	state, err := os.ReadFile(c.replicas[i].path("store/dledger-" + c.node(i).ID + "/currterm"))
+	if err != nil {
+		return 0, err
+	}
+	_, value, _ := strings.Cut(string(state), "currTerm=")
+	_, err = fmt.Sscan(value, &term)
+	return term, err
 }
 
 func (c *Cluster) node(i int) admin.Node {
