@@ -45,6 +45,9 @@ var _ = DescribeTableSubtree("The bundled servers answer as", Label("interop"), 
 		p.table("about locks", locks)
 		p.table("to a message sent back", sendBacks)
 		p.table("to an admin tool", administration)
+		p.table("to a tool that asks for the status", statuses)
+		p.table("to a tool for groups", groupChanges)
+		p.table("to a tool that looks a message up", lookUps)
 		p.table("at the nameserver", nameServerScripts)
 		p.describeDifferences()
 	})
@@ -94,7 +97,7 @@ func newPair(config rocketmq.Config, as broker.Version, options ...broker.Option
 func (p *pair) table(subject string, scripts []script) {
 	Describe(subject, func() {
 		for _, script := range scripts {
-			It(script.name, SpecTimeout(30*time.Second), func(ctx SpecContext) {
+			It(script.name, SpecTimeout(5*time.Minute), func(ctx SpecContext) { // The first also waits for the real servers.
 				want, got := p.play(ctx, script.play)
 				Expect(want).NotTo(BeEmpty())
 				Expect(mismatches(want, got)).To(BeEmpty())
