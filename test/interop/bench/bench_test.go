@@ -46,7 +46,7 @@ var _ = Describe("The benchmark", func() {
 		for _, name := range []string{"liftoff", "official Go", "Java, batching", "ceiling, 16 batches on 4", "liftoff, to the bundled broker"} {
 			Expect(report).To(MatchRegexp(`(?m)^\| %s \| [1-9]`, name))
 		}
-		Expect(report).To(MatchRegexp(`rate: liftoff / the ceiling \| ≥ 0.7 \| [\d.]+ \| (met|missed)`))
+		Expect(report).To(MatchRegexp(`rate: liftoff / the ceiling \| ≥ 0.8 \| [\d.]+ \| (met|missed)`))
 
 		svg, err := os.ReadFile(chart)
 		Expect(err).NotTo(HaveOccurred())
@@ -59,7 +59,7 @@ var _ = Describe("The benchmark", func() {
 
 	It("runs every row that has a sink", func(ctx SpecContext) {
 		report := runBriefly(ctx, "-rows=sink", "-contenders=^liftoff$")
-		Expect(strings.Count(report, "\n| liftoff |")).To(Equal(12))
+		Expect(strings.Count(report, "\n| liftoff |")).To(Equal(13))
 	}, SpecTimeout(2*time.Minute))
 
 	It("makes the folder for its profiles", func(ctx SpecContext) {
@@ -94,7 +94,7 @@ var _ = Describe("A report", func() {
 		return s
 	}
 	race := result{
-		row: row{name: "case"}.headline(3, peers).expect(liftoff, p50, 1, peers).expect(keyed, rate, 0.5, only(liftoff)),
+		row: row{name: "case"}.headline(3, peers).expect(liftoff, rate, 1, only(javaBatching)).expect(liftoff, p50, 1, peers).expect(keyed, rate, 0.5, only(liftoff)),
 		scores: []score{
 			scoreOf(liftoff, 300*time.Microsecond, 90_000, 110_000, 100_000),
 			scoreOf(officialGo, 200*time.Microsecond, 10_000),

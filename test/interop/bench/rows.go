@@ -57,6 +57,7 @@ var (
 	javaBatching = entrant{name: "Java, batching", setup: contender.Setup{Kind: contender.Java, AutoBatch: true}}
 
 	peers    = field{"the better of official Go and Java", []entrant{officialGo, java}}
+	allPeers = field{"the best peer", []entrant{officialGo, java, javaBatching}}
 	ceilings = field{"the ceiling", []entrant{ceiling(4, 1), ceiling(16, 1), ceiling(4, 4), ceiling(16, 4)}}
 )
 
@@ -79,40 +80,48 @@ func rows() []row {
 	steady.Rate = 1000
 	signed.AccessKey, signed.SecretKey = "bench-user", "bench-secret"
 	scattered.Topics = load.Names(mainTopic, 100)
+	usual := work(load.Async, window, load.TextBodies(512))
+	usual.Senders, usual.Labels = 16, load.Labels{
+		Tag:        "paid",
+		Keys:       []string{"order-20417", "customer-8841"},
+		Properties: map[string]string{"region": "north", "channel": "web", "schema": "order.v3"},
+	}
 
 	return []row{
-		newRow("sink, async, 1 KiB", promptSink, async).headline(30, only(officialGo)).
+		newRow("sink, async, 1 KiB", promptSink, async).headline(2, only(javaBatching)).expect(liftoff, cpu, 0.5, only(javaBatching)).
 			with(ceilings.entrants...).with(standardSockets, fourConnections).
-			expect(keyed, rate, 0.5, only(liftoff)).expect(unbatched, rate, 5, only(officialGo)),
-		newRow("sink, async, 128 B", promptSink, small).headline(60, only(officialGo)).
-			with(ceilings.entrants...).with(standardSockets).expect(keyed, rate, 0.5, only(liftoff)),
-		newRow("sink, 64 sync callers, 1 KiB", promptSink, crowd).headline(10, only(officialGo)).with(standardSockets),
-		newRow("sink, 1 sync caller, 1 KiB", promptSink, alone).headline(1.5, only(officialGo)).with(standardSockets),
+			expect(keyed, rate, 0.7, only(liftoff)).expect(unbatched, rate, 5, only(officialGo)),
+		newRow("sink, async, 128 B", promptSink, small).headline(2, only(javaBatching)).expect(liftoff, cpu, 0.5, only(javaBatching)).
+			with(ceilings.entrants...).with(standardSockets).expect(keyed, rate, 0.7, only(liftoff)),
+		newRow("sink, 64 sync callers, 1 KiB", promptSink, crowd).headline(15, only(officialGo)).with(standardSockets),
+		newRow("sink, 1 sync caller, 1 KiB", promptSink, alone).headline(1.8, only(officialGo)).with(standardSockets),
+		newRow("sink, a usual message, 16 senders", promptSink, usual).expect(liftoff, rate, 2, only(javaBatching)),
 
 		// Java is left out: a loop of oneway sends stalls its event loop, and most never leave.
-		row{name: "sink, oneway, 1 KiB", server: promptSink, work: work(load.Oneway, 1, kib)}.with(liftoff, officialGo),
+		row{name: "sink, oneway, 1 KiB", server: promptSink, work: work(load.Oneway, 1, kib)}.expect(liftoff, rate, 1, only(officialGo)),
 		newRow("sink, async, 16 KiB of text", promptSink, work(load.Async, window, load.TextBodies(16<<10))).with(uncompressed),
 		newRow("sink, async, 1 KiB, signed", promptSink, signed),
 		newRow("sink, async, 1 KiB, TLS", tlsSink, async),
 		newRow("sink, async, 1 KiB, 100 topics", promptSink, scattered),
-		newRow("late sink, async, 1 KiB", lateSink, async).with(fourConnections, keyed, unbatched),
+		newRow("late sink, async, 1 KiB", lateSink, async).with(fourConnections, unbatched).expect(keyed, rate, 0.7, only(liftoff)),
 		newRow("late sink, async, 1 KiB, 100 topics", lateSink, scattered),
 		newRow("late sink, 64 sync callers, 1 KiB", lateSink, crowd),
 
 		// The real broker comes last, since the kernel goes on writing its files for a while.
-		newRow("real, 64 sync callers, 1 KiB", realBroker, crowd).headline(3, peers),
-		newRow("real, 1 sync caller, 1 KiB", realBroker, alone).headline(1, peers),
-		newRow("real, 1,000 a second, 1 KiB", realBroker, steady).
-			expect(liftoff, p50, 1, peers).expect(liftoff, p99, 1, peers),
-		newRow("real, async, 128 B", realBroker, small).headline(0.7, ceilings).
+		newRow("real, 64 sync callers, 1 KiB", realBroker, crowd).headline(1.9, only(javaBatching)),
+		newRow("real, 1 sync caller, 1 KiB", realBroker, alone).headline(1.4, peers),
+		row{name: "real, 1,000 a second, 1 KiB", server: realBroker, work: steady}.
+			expect(liftoff, p50, 1, allPeers).expect(liftoff, p99, 1, allPeers),
+		newRow("real, async, 128 B", realBroker, small).headline(0.8, ceilings).expect(liftoff, rate, 1.2, only(javaBatching)).
 			expect(toBundled, rate, 1, only(liftoff)),
-		newRow("real, async, 1 KiB", realBroker, async).headline(0.8, ceilings).with(fourConnections).
-			expect(keyed, rate, 0.5, only(liftoff)).expect(toBundled, rate, 1, only(liftoff)),
+		newRow("real, async, 1 KiB", realBroker, async).headline(0.85, ceilings).expect(liftoff, rate, 1.2, only(javaBatching)).
+			with(fourConnections).expect(keyed, rate, 0.7, only(liftoff)).expect(toBundled, rate, 1, only(liftoff)),
 	}
 }
 
+// newRow races liftoff against every peer, none of which may be ahead.
 func newRow(name string, server serverKind, work load.Work) row {
-	return row{name: name, server: server, work: work}.with(liftoff, officialGo, java, javaBatching)
+	return row{name: name, server: server, work: work}.expect(liftoff, rate, 1, allPeers)
 }
 
 func (r row) with(entrants ...entrant) row {
@@ -132,7 +141,7 @@ func (r row) expect(e entrant, m metric, ratio float64, against field) row {
 // headline puts r in the chart, with a target for liftoff's rate.
 func (r row) headline(ratio float64, against field) row {
 	r.charted = true
-	return r.expect(liftoff, rate, ratio, against).expect(liftoff, rate, 1, only(javaBatching))
+	return r.expect(liftoff, rate, ratio, against)
 }
 
 // choose keeps the rows and entrants whose names match.

@@ -62,5 +62,5 @@ func (c liftoff) Async(done func(error)) func(load.Message) {
 func (c liftoff) close() error { return c.producer.Close(context.Background()) }
 
 func toLiftoff(m load.Message) *producer.Message {
-	return &producer.Message{Topic: m.Topic, Body: m.Body, ShardingKey: m.Key}
+	return &producer.Message{Topic: m.Topic, Body: m.Body, ShardingKey: m.Key, Tag: m.Labels.Tag, Keys: m.Labels.Keys, Properties: m.Labels.Properties}
 }

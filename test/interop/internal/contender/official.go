@@ -32,23 +32,37 @@ func openOfficial(w *load.Work) (official, error) {
 }
 
 func (c official) Send(m load.Message) error {
-	return acknowledged(c.producer.SendSync(context.Background(), primitive.NewMessage(m.Topic, m.Body)))
+	return acknowledged(c.producer.SendSync(context.Background(), toOfficial(m)))
 }
 
 func (c official) SendOneway(m load.Message) error {
-	return c.producer.SendOneWay(context.Background(), primitive.NewMessage(m.Topic, m.Body))
+	return c.producer.SendOneWay(context.Background(), toOfficial(m))
 }
 
 func (c official) Async(done func(error)) func(load.Message) {
 	callback := func(_ context.Context, result *primitive.SendResult, err error) { done(acknowledged(result, err)) }
 	return func(m load.Message) {
-		if err := c.producer.SendAsync(context.Background(), callback, primitive.NewMessage(m.Topic, m.Body)); err != nil {
+		if err := c.producer.SendAsync(context.Background(), callback, toOfficial(m)); err != nil {
 			done(err)
 		}
 	}
 }
 
 func (c official) close() error { return c.producer.Shutdown() }
+
+func toOfficial(m load.Message) *primitive.Message {
+	message := primitive.NewMessage(m.Topic, m.Body)
+	if m.Labels.Tag != "" {
+		message.WithTag(m.Labels.Tag)
+	}
+	if len(m.Labels.Keys) > 0 {
+		message.WithKeys(m.Labels.Keys)
+	}
+	for name, value := range m.Labels.Properties {
+		message.WithProperty(name, value)
+	}
+	return message
+}
 
 func acknowledged(result *primitive.SendResult, err error) error {
 	if err == nil && result.Status != primitive.SendOK {

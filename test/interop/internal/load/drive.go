@@ -27,7 +27,11 @@ type Client interface {
 func Drive(t *Turn, c Client, w *Work) {
 	switch w.Mode {
 	case Async:
-		driveAsync(t, c, w)
+		var senders sync.WaitGroup
+		for range max(w.Senders, 1) {
+			senders.Go(func() { driveAsync(t, c, w, w.InFlight/max(w.Senders, 1)) })
+		}
+		senders.Wait()
 	case Sync:
 		driveCallers(t, c.Send, w)
 	case Oneway:
@@ -65,15 +69,15 @@ type stopwatch struct {
 	send  func(Message)
 }
 
-func driveAsync(t *Turn, c Client, w *Work) {
-	inFlight := newWindow(w.InFlight)
+func driveAsync(t *Turn, c Client, w *Work, share int) {
+	inFlight := newWindow(share)
 	done := func(err error) {
 		if err != nil {
 			t.Failed(1, err)
 		}
 		inFlight.leave()
 	}
-	idle := make(chan *stopwatch, w.InFlight)
+	idle := make(chan *stopwatch, share)
 	sendTimed := func(m Message, start time.Time) {
 		var s *stopwatch
 		select {

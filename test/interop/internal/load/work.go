@@ -24,10 +24,13 @@ type Work struct {
 	Topics     []string `json:"topics"` // used in turn
 	Bodies     [][]byte `json:"bodies"` // used in turn
 	Keys       []string `json:"keys"`   // sharding keys, if any, used in turn
+	Labels     Labels   `json:"labels"` // of every message
 
 	Mode Mode `json:"mode"`
 	// InFlight is the most async messages without an answer, or else the number of callers.
 	InFlight int `json:"inFlight"`
+	// Senders is how many goroutines share InFlight in the async mode. Zero means one.
+	Senders int `json:"senders"`
 	// Rate, unless zero, is how many async messages are due each second. Their latency then counts
 	// from when they were due.
 	Rate int `json:"rate"`
@@ -41,10 +44,18 @@ type Work struct {
 type Message struct {
 	Topic, Key string
 	Body       []byte
+	Labels     *Labels
+}
+
+// Labels are what a message may have beside its body.
+type Labels struct {
+	Tag        string            `json:"tag"`
+	Keys       []string          `json:"keys"`
+	Properties map[string]string `json:"properties"`
 }
 
 func (w *Work) message(n int) Message {
-	m := Message{Topic: w.Topics[n%len(w.Topics)], Body: w.Bodies[n%len(w.Bodies)]}
+	m := Message{Topic: w.Topics[n%len(w.Topics)], Body: w.Bodies[n%len(w.Bodies)], Labels: &w.Labels}
 	if len(w.Keys) > 0 {
 		m.Key = w.Keys[n%len(w.Keys)]
 	}

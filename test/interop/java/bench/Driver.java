@@ -39,11 +39,11 @@ final class Driver implements AutoCloseable {
 
   /** Sends until the turn is over, and waits for the answers. */
   void drive(Turn turn) throws InterruptedException {
-    if (work.mode() == Work.Mode.ASYNC) {
-      driveAsync(turn);
-      return;
-    }
-    List<Thread> callers = IntStream.range(0, work.inFlight()).mapToObj(i -> new Thread(() -> call(turn, i))).toList();
+    boolean async = work.mode() == Work.Mode.ASYNC;
+    int threads = async ? Math.max(work.senders(), 1) : work.inFlight();
+    List<Thread> callers = IntStream.range(0, threads)
+        .mapToObj(i -> new Thread(async ? () -> driveAsync(turn, work.inFlight() / threads) : () -> call(turn, i)))
+        .toList();
     callers.forEach(Thread::start);
     for (Thread caller : callers) {
       caller.join();
@@ -66,12 +66,12 @@ final class Driver implements AutoCloseable {
     turn.attempted(n);
   }
 
-  private void driveAsync(Turn turn) throws InterruptedException {
-    Semaphore window = new Semaphore(work.inFlight());
+  private void driveAsync(Turn turn, int share) {
+    Semaphore window = new Semaphore(share);
     long begin = System.nanoTime();
     int n = 0;
     for (; !turn.over(); n++) {
-      window.acquire();
+      window.acquireUninterruptibly();
       boolean paced = work.rate() > 0;
       long start = paced ? sleepUntil(begin + TimeUnit.SECONDS.toNanos(n) / work.rate()) : System.nanoTime();
       Answer answer = new Answer(turn, window, start, paced || n % TIMED_SHARE == 0);
@@ -82,7 +82,7 @@ final class Driver implements AutoCloseable {
       }
     }
     turn.attempted(n);
-    window.acquire(work.inFlight());
+    window.acquireUninterruptibly(share);
   }
 
   private record Answer(Turn turn, Semaphore window, long start, boolean timed) implements SendCallback {
