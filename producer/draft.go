@@ -109,7 +109,10 @@ func headerNeedOf(property string) headerNeed {
 
 // properties appends m's own and those that the BeforeSend hooks add.
 func (p *Producer) properties(ctx context.Context, dst []byte, m *Message, id string, mode Mode) ([]byte, headerNeed, *watch, error) {
-	dst, need := p.config.appendProperties(dst, m, id)
+	dst, need, err := p.config.appendProperties(dst, m, id)
+	if err != nil {
+		return nil, need, nil, err
+	}
 	dst = p.tracer.appendRegion(dst)
 	if !p.observer.watchesSends && !p.tracer.follows(m, mode) {
 		return dst, need, nil, nil
@@ -118,13 +121,17 @@ func (p *Producer) properties(ctx context.Context, dst []byte, m *Message, id st
 	return append(dst, hooked.added...), max(need, hooked.need), w, hooked.err
 }
 
-func (c *config) appendProperties(dst []byte, m *Message, id string) (_ []byte, need headerNeed) {
+// appendProperties also checks m's Properties, since going through a map is costly.
+func (c *config) appendProperties(dst []byte, m *Message, id string) (_ []byte, need headerNeed, _ error) {
 	dst = protocol.AppendProperty(dst, protocol.PropID, id)
 	dst = protocol.AppendProperty(dst, protocol.PropTags, m.Tag)
 	dst = protocol.AppendKeys(dst, m.Keys)
 	dst = protocol.AppendProperty(dst, protocol.PropInstanceID, c.cluster.Namespace)
 	if len(m.Properties) > 0 { // Even an empty range sets up an iterator.
 		for name, value := range m.Properties {
+			if err := checkProperty(name, value); err != nil {
+				return nil, need, invalid(fmt.Sprintf("Properties[%.64q]", name), err)
+			}
 			dst, need = protocol.AppendProperty(dst, name, value), max(need, headerNeedOf(name))
 		}
 	}
@@ -140,7 +147,7 @@ func (c *config) appendProperties(dst []byte, m *Message, id string) (_ []byte, 
 	if m.delayed() || strings.HasPrefix(m.Topic, protocol.RetryPrefix) {
 		need = forBroker
 	}
-	return dst, need
+	return dst, need, nil
 }
 
 // pin copies m's placement. It runs Select here if the route is known.

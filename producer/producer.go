@@ -12,7 +12,6 @@ import (
 	"github.com/liftoff/liftoff/internal/cluster"
 	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/internal/remoting"
-	"github.com/liftoff/liftoff/producer/internal/batch"
 	"github.com/liftoff/liftoff/producer/internal/engine"
 	"github.com/liftoff/liftoff/producer/internal/transport"
 	"github.com/liftoff/liftoff/route"
@@ -102,7 +101,7 @@ func start(c *config) (_ *Producer, err error) {
 		Transport:        transport.New(p.cluster, c.group, c.fifoTopics),
 		BufferMessages:   c.bufferMessages,
 		BufferBytes:      c.bufferBytes,
-		BatchBytes:       min(batch.MaxBytes, c.maxMessageSize),
+		BatchBytes:       c.maxMessageSize,
 		OnewayBudget:     c.asyncTimeout,
 		Retries:          c.retries,
 		RetryNotDurable:  c.retryNotDurable,

@@ -31,11 +31,14 @@ func (p *Producer) Validate(m *Message) error {
 	}
 	var scratch [scratchSize]byte
 	id := cmp.Or(m.ID, strings.Repeat("0", protocol.IDLength))
-	properties, _ := p.config.appendProperties(scratch[:0], m, id)
+	properties, _, err := p.config.appendProperties(scratch[:0], m, id)
+	if err != nil {
+		return err
+	}
 	return checkPropertiesSize(p.tracer.appendRegion(properties), maxProperties)
 }
 
-// validate checks all of m but the size of its encoded properties.
+// validate checks all of m but its Properties, which are checked as they are encoded.
 func (c *config) validate(m *Message, mode Mode) error {
 	if m == nil {
 		return invalid("Message", errors.New("it is nil"))
@@ -82,14 +85,6 @@ func validateLabels(m *Message) error {
 	for i, key := range m.Keys {
 		if err := checkWord(key); err != nil {
 			return invalid(fmt.Sprintf("Keys[%d]", i), err)
-		}
-	}
-	if len(m.Properties) == 0 { // even an empty range sets up an iterator
-		return nil
-	}
-	for name, value := range m.Properties {
-		if err := checkProperty(name, value); err != nil {
-			return invalid(fmt.Sprintf("Properties[%.64q]", name), err)
 		}
 	}
 	return nil
@@ -139,6 +134,9 @@ func validateTiming(m *Message, mode Mode) error {
 // checkTag refuses what no tag filter could name. Consumers split a filter at "||"
 // and trim each part, Java's of control characters too.
 func checkTag(tag string) error {
+	if isPlainWord(tag) {
+		return nil
+	}
 	if err := checkText(tag); err != nil {
 		return err
 	}
@@ -154,6 +152,8 @@ func checkTag(tag string) error {
 
 func checkProperty(name, value string) error {
 	switch {
+	case name != "" && value != "" && isPlainWord(name) && isPlainWord(value) && !protocol.IsReservedProperty(name):
+		return nil
 	case strings.TrimSpace(name) == "" || strings.TrimSpace(value) == "":
 		return errors.New("its name or value is blank, which brokers drop")
 	case protocol.IsReservedProperty(name):
@@ -166,10 +166,28 @@ func checkProperty(name, value string) error {
 }
 
 func checkWord(word string) error {
+	if word != "" && isPlainWord(word) {
+		return nil
+	}
 	if word == "" || strings.Contains(word, protocol.KeySeparator) {
 		return errors.New("it is empty or has a space, which separates keys")
 	}
 	return checkText(word)
+}
+
+// isPlainWord reports whether text is short, and has only ASCII characters that no
+// rule is about. Most labels are, and one look at them costs less than each check.
+func isPlainWord(text string) bool {
+	const short = 64
+	if len(text) > short {
+		return false
+	}
+	for i := range len(text) {
+		if text[i] <= ' ' || text[i] >= '|' {
+			return false
+		}
+	}
+	return true
 }
 
 func checkText(text string) error {

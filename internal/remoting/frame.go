@@ -141,7 +141,12 @@ func frameSize(prefix []byte) (int, error) {
 
 // decodePayload parses what follows a length prefix that frameSize accepted.
 func decodePayload(data []byte) (*Frame, error) {
-	f := &Frame{Encoding: Encoding(data[0])}
+	decoded := new(struct { // One allocation holds the frame and the fields of most.
+		frame  Frame
+		fields [8]Field
+	})
+	f := &decoded.frame
+	f.Encoding, f.Fields = Encoding(data[0]), decoded.fields[:0]
 	headerSize := int(binary.BigEndian.Uint32(data) & 0xFFFFFF)
 	data = data[prefixSize:]
 	if headerSize > len(data) {

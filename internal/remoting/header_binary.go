@@ -43,8 +43,8 @@ func decodeBinaryHeader(data []byte, f *Frame) error {
 	header := sizedStrings{rest: string(data[fixedHeaderSize:])} // one copy backs every string
 	f.Remark = header.next(4)
 	pairs := sizedStrings{rest: header.next(4)}
-	if pairs.rest != "" {
-		f.Fields = make(Fields, 0, 8)
+	if pairs.rest == "" {
+		f.Fields = nil
 	}
 	for pairs.rest != "" {
 		if len(f.Fields) == maxFields {

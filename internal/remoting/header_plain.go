@@ -16,7 +16,7 @@ func scanPlainJSON(header string, f *Frame) bool {
 	}
 	s := plainScanner{rest: header}
 	scanned := *f
-	scanned.Language, scanned.Fields = Other, make(Fields, 0, 8)
+	scanned.Language = Other
 	s.object(func(name string) {
 		switch name {
 		case "code":

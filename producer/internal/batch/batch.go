@@ -9,11 +9,10 @@ import (
 	"github.com/liftoff/liftoff/internal/protocol"
 )
 
-// The limits of an automatic batch. Larger ones are no faster, spread unevenly
-// over queues, and time out at a slow broker.
+// The limits of any automatic batch.
 const (
 	MaxRecords = 1024
-	MaxBytes   = 256 << 10
+	MaxBytes   = 1 << 20
 )
 
 // Class is what the messages of one request must have in common.

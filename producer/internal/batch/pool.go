@@ -11,7 +11,7 @@ const (
 	// MaxBytes. Anything larger is made to measure, and not used again.
 	minMemory     = 128
 	sizesPerPower = 4
-	memorySizes   = 11*sizesPerPower + 1
+	memorySizes   = 13*sizesPerPower + 1
 	// fewRecords tells small batches from large ones, so that a lone message does
 	// not hold the records of a thousand.
 	fewRecords = 16

@@ -44,7 +44,7 @@ type Config struct {
 	Transport Transport
 
 	BufferMessages, BufferBytes int
-	// BatchBytes bounds an automatic batch, and is at most [batch.MaxBytes].
+	// BatchBytes is the most that brokers take in one request.
 	BatchBytes int
 	// OnewayBudget is how long a oneway message has once its caller has been let go.
 	OnewayBudget     time.Duration
@@ -80,6 +80,8 @@ type Engine struct {
 	tasks   sync.WaitGroup
 	// recent spares the senders of one topic the map.
 	recent atomic.Pointer[topic]
+	// lastEvent is now, for senders that do not hold the lock.
+	lastEvent atomic.Int64
 
 	// mu guards what follows, and all that topics, lanes, parcels, requests and
 	// brokers hold, except where they say otherwise. It is taken before a lane's.
@@ -130,6 +132,7 @@ func (e *Engine) Time(at time.Duration) time.Time { return e.epoch.Add(at) }
 func (e *Engine) lock() {
 	e.mu.Lock()
 	e.now = e.Now()
+	e.lastEvent.Store(int64(e.now))
 }
 
 // unlock ends an event. Requests are encoded, signed and perhaps written after the

@@ -13,12 +13,18 @@ import (
 	"github.com/liftoff/liftoff/route"
 )
 
+// freeBatchBytes bounds a batch that is free to go to any queue. Larger ones are no
+// faster, and spread unevenly. An ordered lane has one request in flight, so its rate
+// goes by the size of that, and it takes the most that a batch can have.
+const freeBatchBytes = 256 << 10
+
 // lane is a line of a topic's batches. A pinned lane has those of one queue, in
 // order. A free lane has those of one class, and gets a queue for each request. A
 // holding lane sends nothing: its messages wait to learn which lane is theirs.
 type lane struct {
 	laneKey
-	topic *topic
+	topic      *topic
+	batchBytes int // bounds its automatic batches
 
 	waiting, sent list.List[parcel]
 	// strand keeps its callbacks in order, and is nil if they have none.
@@ -124,7 +130,7 @@ func (e *Engine) sealAll() {
 // tail seals l, and returns its last parcel if a new message can join that.
 func (e *Engine) tail(l *lane, class batch.Class, size int) *parcel {
 	e.seal(l)
-	if p := l.waiting.Last(); p != nil && l.sends() && p.fresh() && p.Takes(class, size, e.config.BatchBytes) {
+	if p := l.waiting.Last(); p != nil && l.sends() && p.fresh() && p.Takes(class, size, l.batchBytes) {
 		return p
 	}
 	return nil

@@ -122,7 +122,7 @@ func (e *Engine) releaseCallers(p *parcel, queue route.Queue) {
 func (e *Engine) newParcel(l *lane, class batch.Class, size int) *parcel {
 	guess := broker.Load{Messages: 1, Bytes: size}
 	if last := l.lastSize; class.Shape == batch.Shared && last.Messages > 1 && e.speculation < maxSpeculation {
-		guess = broker.Load{Messages: last.Messages, Bytes: max(size, min(last.Bytes+last.Bytes/2, e.config.BatchBytes))}
+		guess = broker.Load{Messages: last.Messages, Bytes: max(size, min(last.Bytes+last.Bytes/2, l.batchBytes))}
 	}
 	e.serial += batch.MaxRecords // That leaves a number for each piece that is cut from it.
 	p := e.adopt(e.batches.New(class, guess.Messages, guess.Bytes), l, e.serial)

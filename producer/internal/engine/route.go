@@ -53,7 +53,7 @@ func (e *Engine) poll(t *topic) {
 	r, lasting, err := e.config.Transport.Route(t.name, e.routeAge(t))
 	t.polledAt, t.suspect = e.now, false
 	if e.now-t.shrunkAt >= smallBatchesFor {
-		t.batchBytes = e.config.BatchBytes
+		t.batchBytes = t.maxBatchBytes
 	}
 	switch {
 	case r != nil:

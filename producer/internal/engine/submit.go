@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -8,8 +9,13 @@ import (
 	"github.com/liftoff/liftoff/route"
 )
 
-// maxBudget keeps deadlines from overflowing.
-const maxBudget = 100 * 365 * 24 * time.Hour
+const (
+	// maxBudget keeps deadlines from overflowing.
+	maxBudget = 100 * 365 * 24 * time.Hour
+	// A budget from longBudget up can start at the engine's latest event, which is at
+	// most a tick ago while a batch is open. Reading the clock took a tenth of a send.
+	longBudget = 30 * time.Second
+)
 
 // Message describes a message, or an explicit batch, to [Engine.Submit].
 type Message struct {
@@ -42,11 +48,19 @@ func (e *Engine) Submit(ctx context.Context, m *Message, entry *batch.Entry) err
 			return err
 		}
 	}
-	if r.Start == 0 {
+	start := r.Start
+	switch {
+	case start != 0:
+	case m.Budget >= longBudget:
+		r.Start = time.Duration(e.lastEvent.Load())
+	default:
 		r.Start = e.Now()
 	}
 	r.Deadline = r.Start + min(m.Budget, maxBudget)
-	if e.appendToOpen(m, entry) || e.accept(m, entry) {
+	if e.appendToOpen(m, entry) {
+		return nil
+	}
+	if r.Start = start; e.accept(m, entry) {
 		return nil
 	}
 	e.limiter.Free(room)
@@ -68,7 +82,7 @@ func (e *Engine) appendToOpen(m *Message, entry *batch.Entry) bool {
 	l.mu.Lock()
 	// The engine replaces the shortcuts before it seals the lanes that they led to.
 	p := l.open
-	ok := p != nil && t.shortcuts.Load() == shortcuts && p.Takes(m.Class, int(m.Record.Size), e.config.BatchBytes) && p.unchangedBy(m)
+	ok := p != nil && t.shortcuts.Load() == shortcuts && p.Takes(m.Class, int(m.Record.Size), l.batchBytes) && p.unchangedBy(m)
 	if ok {
 		p.add(m, entry, e.config.OnewayBudget)
 	}
@@ -84,6 +98,8 @@ func (e *Engine) accept(m *Message, entry *batch.Entry) bool {
 	if e.refusing {
 		return false
 	}
+	m.Record.Start = cmp.Or(m.Record.Start, e.now)
+	m.Record.Deadline = m.Record.Start + min(m.Budget, maxBudget)
 	t := e.useTopic(m.Topic)
 	where := pin{key: m.Record.Key, queue: m.Queue}
 	if m.Select != nil {

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/liftoff/liftoff/producer/internal/batch"
 	"github.com/liftoff/liftoff/producer/internal/callback"
 	"github.com/liftoff/liftoff/producer/internal/engine/broker"
 	"github.com/liftoff/liftoff/producer/internal/engine/placement"
@@ -43,9 +44,9 @@ type topic struct {
 	selecting          bool
 	holds              map[string]*hold // by key
 
-	// batchBytes bounds its batches, and is lower for a while after a broker refused one.
-	batchBytes int
-	shrunkAt   time.Duration
+	// batchBytes is maxBatchBytes, or less for a while after a broker refused a batch.
+	batchBytes, maxBatchBytes int
+	shrunkAt                  time.Duration
 	// A compaction topic refuses a message without keys, but only if it comes alone:
 	// in a batch it is acknowledged and then dropped. So such messages go alone until
 	// takesKeyless is set by one being stored. keylessErr is the latest such refusal.
@@ -72,7 +73,8 @@ func (e *Engine) findTopic(name string) *topic {
 func (e *Engine) useTopic(name string) *topic {
 	t := e.findTopic(name)
 	if t == nil {
-		t = &topic{name: name, keys: placement.NewKeys(e.config.KeyGrace), lanes: make(map[laneKey]*lane), batchBytes: e.config.BatchBytes}
+		t = &topic{name: name, keys: placement.NewKeys(e.config.KeyGrace), lanes: make(map[laneKey]*lane), maxBatchBytes: e.config.BatchBytes}
+		t.batchBytes = t.maxBatchBytes
 		t.shortcuts.Store(new(shortcuts))
 		e.topics.Store(name, t)
 	}
@@ -96,9 +98,9 @@ func (t *topic) lane(key laneKey) *lane {
 	if l != nil {
 		return l
 	}
-	l = &lane{laneKey: key, topic: t}
+	l = &lane{laneKey: key, topic: t, batchBytes: min(t.maxBatchBytes, freeBatchBytes)}
 	if t.lanes[key] = l; key.ordered() {
-		l.strand = new(callback.Strand)
+		l.strand, l.batchBytes = new(callback.Strand), min(t.maxBatchBytes, batch.MaxBytes)
 	}
 	if !key.pinned() && key.setbacks == 0 {
 		old := t.shortcuts.Load()
