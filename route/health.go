@@ -51,6 +51,9 @@ const (
 //
 // Where a method takes peers, that is the lowest [Health.Pace] above zero among
 // the brokers, or zero if there is none.
+//
+// Deprecated: The producer no longer uses it. Its Stats and its OnHealth hook give
+// each broker's [State].
 type Health struct {
 	_ [0]func() // not comparable, so that it can grow
 
@@ -73,6 +76,8 @@ type Health struct {
 
 // NewHealth returns the health of a broker not yet heard from, which threshold
 // errors in a row make unavailable.
+//
+// Deprecated: See [Health].
 func NewHealth(threshold int) *Health { return &Health{threshold: threshold} }
 
 // State returns the verdict.

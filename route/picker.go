@@ -10,6 +10,9 @@ import (
 
 // Picker places one topic's messages on its queues. It is not safe for
 // concurrent use, and has no queues before the first [Picker.Update].
+//
+// Deprecated: The producer no longer uses it. To choose a queue yourself, give a
+// message a Queue or a Select; [KeyHash.Index] says where a key goes.
 type Picker struct {
 	hash  KeyHash
 	grace time.Duration
@@ -32,6 +35,8 @@ type vanished struct {
 
 // NewPicker returns a picker that places keys by hash. A broker that vanishes
 // from the route, or whose slave acts for it, keeps its keys for grace.
+//
+// Deprecated: See [Picker].
 func NewPicker(hash KeyHash, grace time.Duration) *Picker {
 	return &Picker{hash: hash, grace: grace, route: &Route{}, vanished: make(map[string]vanished)}
 }

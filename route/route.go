@@ -1,12 +1,11 @@
-// Package route decides which queue a message goes to next.
+// Package route says where the queues of a topic are.
 //
 // Applications meet it through the producer: a [Queue] names where a message was
 // or should be stored, a [KeyHash] places sharding keys, a [Resolver] finds
 // nameservers, and a [State] tells a broker's health.
 //
-// The producer is built on the rest. A [Cache] holds each topic's [Route], a
-// [Picker] shares messages among a route's queues, and a [Health] judges one
-// broker. None of them opens a RocketMQ connection.
+// Every client keeps each topic's [Route] in a [Cache], which opens no RocketMQ
+// connection itself.
 package route
 
 import (
