@@ -101,7 +101,11 @@ linters:
           deny: *module
           allow:
             - github.com/liftoff/liftoff/producer/internal/batch
+            - github.com/liftoff/liftoff/producer/internal/buffer
+            - github.com/liftoff/liftoff/producer/internal/callback
+            - github.com/liftoff/liftoff/producer/internal/engine/
             - github.com/liftoff/liftoff/producer/internal/list
+            - github.com/liftoff/liftoff/producer/internal/report
             - github.com/liftoff/liftoff/route
         consumer-and-admin:
           list-mode: lax
