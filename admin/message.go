@@ -47,22 +47,11 @@ func (c *Client) message(broker string, r protocol.Record) *Message {
 		delete(system, name)
 	}
 	for name := range m.Properties {
-		if steersBroker(name) {
+		if protocol.SteersBroker(name) {
 			delete(m.Properties, name)
 		} else {
 			delete(system, name)
 		}
 	}
 	return m
-}
-
-// steersBroker reports whether a property that a user may set would make a broker
-// treat a copy of the message specially.
-func steersBroker(name string) bool {
-	switch name {
-	case protocol.PropCheckImmunity, protocol.PropCheckTimes, protocol.PropMultiDispatch, protocol.PropTransactionID, "INNER_NUM", "INNER_BASE":
-		return true
-	default:
-		return false
-	}
 }

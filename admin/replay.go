@@ -172,7 +172,7 @@ func (r *replayer) retryOf(letter protocol.Record) *remoting.Frame {
 		case protocol.PropID, protocol.PropTags, protocol.PropKeys, protocol.PropRetryTopic, protocol.PropOriginMessageID:
 			return false
 		default:
-			return protocol.IsReservedProperty(name) || steersBroker(name)
+			return protocol.IsReservedProperty(name) || protocol.SteersBroker(name)
 		}
 	})
 	group, limit := r.session.OnWire(r.group), protocol.DefaultMaxReconsumeTimes

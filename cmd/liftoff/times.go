@@ -2,9 +2,7 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"reflect"
-	"regexp"
 	"strings"
 	"time"
 
@@ -14,31 +12,13 @@ import (
 	"github.com/liftoff/liftoff/cmd/liftoff/internal/lines"
 )
 
-var daysPattern = regexp.MustCompile(`^(\d+(?:\.\d+)?)d(\d.*)?$`)
-
-// parseDuration is [time.ParseDuration] with days of 24 hours, spaces and capitals.
-// M is refused, since it may stand for months.
-func parseDuration(text string) (time.Duration, error) {
-	refusal := fmt.Errorf("%.60q is not a duration such as 90s, 15m, 2h or 1d", text)
-	days, rest := "0", strings.ToLower(strings.Join(strings.Fields(text), ""))
-	if parts := daysPattern.FindStringSubmatch(rest); parts != nil {
-		days, rest = parts[1], "0s"+parts[2]
-	}
-	hours, daysErr := time.ParseDuration(days + "h")
-	d, err := time.ParseDuration(rest)
-	if daysErr != nil || err != nil || strings.Contains(text, "M") || hours > (math.MaxInt64-max(d, 0))/24 {
-		return 0, refusal
-	}
-	return 24*hours + d, nil
-}
-
 // decodeDuration replaces kong's decoder of durations.
 func decodeDuration(ctx *kong.DecodeContext, target reflect.Value) error {
 	token, err := ctx.Scan.PopValue("duration")
 	if err != nil {
 		return err
 	}
-	d, err := parseDuration(token.String())
+	d, err := lines.ParseDuration(token.String())
 	target.SetInt(int64(d))
 	return err
 }
@@ -60,7 +40,7 @@ func (m *moment) UnmarshalText(text []byte) error {
 		*m = moment(t)
 		return nil
 	}
-	age, err := parseDuration(strings.TrimSuffix(strings.TrimSpace(string(text)), "ago"))
+	age, err := lines.ParseDuration(strings.TrimSuffix(strings.TrimSpace(string(text)), "ago"))
 	// A bare 0 may be meant as an offset, and would stand for now.
 	if err != nil || strings.TrimSpace(string(text)) == "0" {
 		return fmt.Errorf("%.60q is neither a time with its zone, such as 2030-01-31T09:00:00Z, nor an age, such as 15m or 1d", text)

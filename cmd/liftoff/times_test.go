@@ -8,10 +8,11 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/liftoff/liftoff/admin"
+	"github.com/liftoff/liftoff/cmd/liftoff/internal/lines"
 )
 
 var _ = DescribeTable("A duration is read from",
-	func(text string, want time.Duration) { Expect(parseDuration(text)).To(Equal(want)) },
+	func(text string, want time.Duration) { Expect(lines.ParseDuration(text)).To(Equal(want)) },
 	EntryDescription("%q"),
 	Entry(nil, "90s", 90*time.Second), Entry(nil, "1d", 24*time.Hour), Entry(nil, "1.5D", 36*time.Hour),
 	Entry(nil, "1d 12h", 36*time.Hour), Entry(nil, " 2 H\r", 2*time.Hour), Entry(nil, "-1s", -time.Second),
@@ -52,8 +53,8 @@ func FuzzDuration(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		d, err := parseDuration(text)
-		if again, _ := parseDuration(d.String()); err == nil && again != d || d < 0 && '0' <= text[0] && text[0] <= '9' {
+		d, err := lines.ParseDuration(text)
+		if again, _ := lines.ParseDuration(d.String()); err == nil && again != d || d < 0 && '0' <= text[0] && text[0] <= '9' {
 			t.Fatalf("%q gave %v, and that %v", text, d, again)
 		}
 	})

@@ -68,3 +68,14 @@ func (r *Record) OffsetID() string {
 
 // PlainBody returns the body as its producer wrote it, within [MaxPlainBody].
 func (r *Record) PlainBody() ([]byte, error) { return Decompress(r.SysFlag, r.Body, MaxPlainBody) }
+
+// SteersBroker reports whether a property that a user may set would make a broker
+// treat a copy of the message specially.
+func SteersBroker(name string) bool {
+	switch name {
+	case PropCheckImmunity, PropCheckTimes, PropMultiDispatch, PropTransactionID, "INNER_NUM", "INNER_BASE":
+		return true
+	default:
+		return false
+	}
+}

@@ -56,9 +56,9 @@ func (s *Server) advance(r *http.Request) (clusterView, error) {
 }
 
 func parseDuration(field, text string, most time.Duration) (time.Duration, error) {
-	d, err := time.ParseDuration(text)
+	d, err := lines.ParseDuration(text)
 	if err != nil || d <= 0 || d > most {
-		return 0, badRequestf("%q is %.40q, and must be a duration such as 500ms, 10s or 2h, above zero and at most %.0fh", field, text, most.Hours())
+		return 0, badRequestf("%q is %.40q, and must be a duration such as 500ms, 2h or 1d, above zero and at most %.0fh", field, text, most.Hours())
 	}
 	return d, nil
 }

@@ -91,7 +91,7 @@ func setProperties(record *lines.Record, m broker.Message) {
 		case name == protocol.PropID, name == protocol.PropTags, name == protocol.PropKeys:
 		case name == protocol.PropShardingKey:
 			record.ShardingKey = value
-		case protocol.IsReservedProperty(name), name == protocol.PropTransactionID, name == protocol.PropCheckTimes:
+		case protocol.IsReservedProperty(name), protocol.SteersBroker(name):
 			record.SystemProperties[name] = value
 		default:
 			record.Properties[name] = value
