@@ -39,7 +39,7 @@ func (c *recallCommand) Run(p *process) error {
 	case errors.Is(err, producer.ErrInvalidMessage):
 		return usageError{err}
 	case err != nil:
-		return ifUnsupported(advisedError{err, brokerAdvice}, "Brokers have recall from 5.3.2, once recallMessageEnable is set.")
+		return ifUnsupported(err, "Brokers have recall from 5.3.2, once recallMessageEnable is set.")
 	case c.JSON:
 		return p.JSON(recallJSON{Handle: handle, Status: "recalled"})
 	default:

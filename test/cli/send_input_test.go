@@ -62,7 +62,7 @@ var _ = DescribeTable("send stores the lines before a bad one, names it and stop
 
 var _ = It("send takes flags and JSON as people write them", patience, func(ctx SpecContext) {
 	sh := newShell()
-	const input = `{"body":{"order": 17},"keys":"A-17 eu","properties":{"total":1.50,"paid":true,"id":12345678901234567890}}
+	const input = `{"body":{"order": 17},"keys":"A-17 eu","properties":{"total":1.50,"paid":true,"note":null,"id":12345678901234567890}}
 		{"body":[1],"keys":[17,"eu"]}`
 	Expect(sh.pipe(ctx, input, "send", "orders", "--input=JSON", "--mode=SYNC")).To(exit(0))
 	Expect(sh.Messages("orders")).To(HaveExactElements(

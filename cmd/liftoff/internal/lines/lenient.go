@@ -29,17 +29,19 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 	return (*document)(s).UnmarshalJSON(data)
 }
 
-// properties is an object of scalars.
+// properties is an object of scalars, in which null stands for none.
 type properties map[string]string
 
 func (p *properties) UnmarshalJSON(data []byte) error {
-	var values map[string]scalar
+	var values map[string]*scalar
 	if err := json.Unmarshal(data, &values); err != nil || values == nil {
 		return err
 	}
 	*p = make(properties, len(values))
 	for name, value := range values {
-		(*p)[name] = string(value)
+		if value != nil {
+			(*p)[name] = string(*value)
+		}
 	}
 	return nil
 }
