@@ -41,8 +41,8 @@ func (s *Store) ListReady(ctx context.Context, n int, withoutLanes []int64) ([]E
 		query += " AND NOT (" + left + ")"
 	}
 	entries, err := collect(ctx, s, (*Entry).fields, s.planned(query+" ORDER BY retry_at, id {limit}"), append(args, n)...)
-	if len(withoutLanes) == 0 {
-		s.large.Store(len(entries) == n)
+	if full := len(entries) == n; len(withoutLanes) == 0 && !s.inBacklog.Swap(full) && full {
+		s.backlogs.Add(1)
 	}
 	return entries, err
 }

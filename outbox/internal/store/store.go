@@ -28,8 +28,10 @@ type Store struct {
 	dialect *Dialect
 	table   string
 	names   *strings.Replacer
-	// large is whether the latest listing of ready rows was cut off by its limit.
-	large atomic.Bool
+	// inBacklog is whether the latest listing of ready rows was cut off by its limit,
+	// and backlogs is how often that has begun.
+	inBacklog atomic.Bool
+	backlogs  atomic.Uint32
 }
 
 // New returns the store whose tables' names start with table, an identifier.
@@ -72,12 +74,9 @@ func (s *Store) sql(template string) string {
 
 // planned is sql for a statement whose best plan depends on the table's size.
 // Drivers keep statements prepared, and PostgreSQL would go on scanning the whole
-// of a table that was empty at the time. Another text gets another plan.
+// of a table that was empty at the time. So each backlog gets other texts, of a few.
 func (s *Store) planned(template string) string {
-	if s.large.Load() {
-		template += " /* backlog */"
-	}
-	return s.sql(template)
+	return s.sql(template) + " /* " + strconv.Itoa(int(s.backlogs.Load()%8)) + " */"
 }
 
 // among returns a condition that column is one of values, and its arguments.

@@ -47,7 +47,10 @@ func (s *stage) relayingSpecs() {
 			s.add(ctx, onA[i:i+20]...)
 			s.add(ctx, onB[i:i+20]...)
 		}
-		s.awaitEmpty(ctx)
+		Eventually(ctx, func() (int, error) {
+			_, _ = s.db.ExecContext(ctx, "UPDATE "+s.table+" SET retry_at = 0 WHERE state = 2") // It only skips the back-off.
+			return s.rows("1 = 1")(ctx)
+		}).WithPolling(100 * time.Millisecond).Should(BeZero())
 		Expect(s.delivered(keyOfA)()).To(Equal(bodiesOnA))
 		Expect(s.delivered(keyOfB)()).To(Equal(bodiesOnB))
 	})
