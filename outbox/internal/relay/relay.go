@@ -33,9 +33,10 @@ const (
 	leaseRenewal = 2 * time.Second
 	standbyPoll  = 250 * time.Millisecond
 
-	// stopGrace is how long a relay that stops waits for its brokers' answers, and
-	// then for each of its last statements.
-	stopGrace = time.Second
+	// A relay that stops has stopGrace to record what is in flight, and then
+	// releaseTimeout to give up the lease.
+	stopGrace      = time.Second
+	releaseTimeout = 3 * time.Second
 )
 
 // Config is what a relay works with.
@@ -124,7 +125,7 @@ func (r *relay) renew(ctx context.Context, p *pump) {
 }
 
 func (r *relay) release(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopGrace)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
 	if err := r.Store.ReleaseLease(ctx, r.name); err != nil {
 		r.Log.WithError(err).Warn("the relay could not release the lease, which will run out")

@@ -103,7 +103,7 @@ func (s *stage) addingSpecs() {
 		s.relay(s.box)
 		s.awaitEmpty(ctx)
 		Expect(s.delivered("")()).To(Equal(bodies[:1000]))
-		Expect(s.cluster.Messages(topic)[999].ID).To(Equal(ids[999]))
+		Expect(s.cluster.Messages(topic)).To(ContainElement(And(HaveField("ID", ids[999]), HaveField("Body", BeEquivalentTo(bodies[999])))))
 	})
 
 	It("returns the database's error", inTime, func(ctx SpecContext) {

@@ -1,8 +1,9 @@
 package outboxsuite
 
 import (
+	"fmt"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -11,22 +12,24 @@ import (
 )
 
 func (s *stage) leaseSpecs() {
-	It("leave the work to one, which hands it over when it stops", inTime, func(ctx SpecContext) {
+	It("send nothing while another has the lease, and take it when it runs out", inTime, func(ctx SpecContext) {
+		s.add(ctx, plain("x"))
+		s.exec(ctx, fmt.Sprintf("UPDATE %%s_meta SET relay = 'another', lease_until = %d", time.Now().Add(time.Hour).UnixMilli()))
+		s.relay(s.box)
+		Consistently(s.delivered(""), 2*aWhile).Should(BeEmpty())
+		s.exec(ctx, fmt.Sprintf("UPDATE %%s_meta SET lease_until = %d", time.Now().UnixMilli()))
+		s.awaitEmpty(ctx)
+	})
+
+	It("hand the lease over when they stop", inTime, func(ctx SpecContext) {
 		stop := s.relay(s.box)
 		s.add(ctx, plain("first"))
 		s.awaitEmpty(ctx)
-		var bySecond atomic.Int32
-		s.relay(s.newOutbox(), beforeSend(func(producer.Message) { bySecond.Add(1) }))
-		Consistently(func() int32 {
-			s.add(ctx, plain("more"))
-			return bySecond.Load()
-		}, 2*aWhile).Should(BeZero())
-
 		s.exec(ctx, "UPDATE %s_meta SET lease_until = lease_until + 3600000") // so that it cannot just run out
+		s.relay(s.newOutbox())
 		stop()
 		s.add(ctx, plain("last"))
 		s.awaitEmpty(ctx)
-		Expect(bySecond.Load()).NotTo(BeZero())
 	})
 
 	It("take over from one that hangs, which only makes duplicates when it wakes", inTime, func(ctx SpecContext) {

@@ -80,6 +80,7 @@ var _ = DescribeTable("A ledger under faults has no message lost, phantom or out
 			writer.Driver, writer.DSN = server.Driver, server.DSN
 			crashDatabase = func() { Expect(server.Restart(ctx)).To(Succeed()) }
 		}
+		writer.Entries = min(max(30, *ledgerMessages/10_000), 1000) // so that a long run is not too long
 		relay := writer
 		relay.Relay, relay.NameServers = true, cluster.nameServers
 

@@ -35,6 +35,8 @@ type role struct {
 	Driver, DSN string
 	Dialect     outbox.Dialect
 	NameServers []string
+	// Entries is the most that a writer adds in one transaction.
+	Entries int
 }
 
 func TestMain(m *testing.M) {
@@ -69,7 +71,7 @@ func play(text string) error {
 		go func() {
 			for {
 				// The ledger, and not this error, says whether a transaction committed.
-				if write(context.Background(), db, box) != nil {
+				if write(context.Background(), db, box, 1+rand.IntN(r.Entries)) != nil {
 					time.Sleep(50 * time.Millisecond)
 				}
 				if r.Dialect == outbox.SQLite { // whose one lock has no queue
@@ -81,15 +83,15 @@ func play(text string) error {
 	select {}
 }
 
-// write adds an account's next entries, and their ids to the ledger, in a transaction
+// write adds an account's next n entries, and their ids to the ledger, in a transaction
 // that takes its time between them. So others with higher row ids commit first.
-func write(ctx context.Context, db *sql.DB, box *outbox.Outbox) error {
+func write(ctx context.Context, db *sql.DB, box *outbox.Outbox, n int) error {
 	tx, err := db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // It has no effect after a commit.
-	account, n, total := 1+rand.IntN(accounts), 1+rand.IntN(30), 0
+	account, total := 1+rand.IntN(accounts), 0
 	if _, err := tx.ExecContext(ctx, fmt.Sprintf("UPDATE accounts SET entries = entries + %d WHERE id = %d", n, account)); err != nil {
 		return err
 	}
