@@ -36,6 +36,11 @@ linters:
       require-explanation: true
       require-specific: true
 
+    staticcheck:
+      dot-import-whitelist: # for specs that two modules share, which cannot be test files
+        - github.com/onsi/ginkgo/v2
+        - github.com/onsi/gomega
+
     revive:
       rules:
         - name: exported
