@@ -183,7 +183,6 @@ func (e *Engine) trim(p *parcel, b *broker.Broker, blocking bool) *parcel {
 		}
 	}
 	if n < len(p.Records) {
-		e.letGoOfRequests(p)
 		return e.cut(p, n)
 	}
 	return p

@@ -69,7 +69,8 @@ type progress struct {
 	// It goes to none of refusedBy, or to an unwell broker, before notBefore.
 	refusedBy []*broker.Broker
 	notBefore time.Duration
-	// fallback is its outcome if nothing better comes: stored, but not durable.
+	// fallback is its outcome if nothing better comes: stored, but not durable. Its
+	// receipt knows messages by their places, so a parcel that has one stays whole.
 	fallback *batch.Outcome
 }
 
@@ -213,9 +214,10 @@ func (e *Engine) reschedule(p *parcel) {
 	heap.Fix(&e.deadlines, p.heapIndex)
 }
 
-// cut takes the first n messages out of p, which heads its lane, has no gaps and no
-// requests. They head the lane instead, as a parcel with p's past.
+// cut takes the first n messages out of p, which heads its lane and has neither gaps
+// nor a fallback. They head the lane instead, as a parcel with p's past.
 func (e *Engine) cut(p *parcel, n int) *parcel {
+	e.letGoOfRequests(p)
 	head := e.adopt(p.Cut(n), p.lane, p.serial)
 	head.progress, head.released, head.reported, head.attemptTimeout = p.progress, p.released, p.reported, p.attemptTimeout
 	head.claimTickets()

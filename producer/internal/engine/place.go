@@ -209,7 +209,8 @@ func (e *Engine) placeFirst(t *topic, parcels []*parcel) {
 }
 
 // evacuate places the messages of l anew, in order, once its broker has said that it
-// no longer has the queue. None of them is in flight, and none could be stored there.
+// no longer has the queue. None of them waits for a request, though an earlier one
+// may have left some in doubt.
 func (e *Engine) evacuate(l *lane) {
 	e.seal(l)
 	var singles []*parcel

@@ -56,8 +56,9 @@ func (e *Engine) stored(p *parcel, r *Request, reply *Reply) {
 	o.Receipt, o.Stored = reply.Receipt, true
 	o.Queue.Topic, o.Queue.Broker, o.Addr, o.Placed = t.name, r.broker.Name, r.broker.Addr, !p.Class.Delayed && !p.Class.Half
 
-	// A second half message would only be committed as a duplicate.
-	if reply.Err == nil || !e.config.RetryNotDurable || p.Class.Half || p.Class.Oneway || p.HasGaps() {
+	// A pinned message has no second broker, and a second half message would only be
+	// committed as a duplicate.
+	if reply.Err == nil || !e.config.RetryNotDurable || p.lane.pinned() || p.Class.Half || p.Class.Oneway || p.HasGaps() {
 		e.finish(p, &o)
 		return
 	}

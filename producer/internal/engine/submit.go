@@ -101,6 +101,10 @@ func (e *Engine) accept(m *Message, entry *batch.Entry) bool {
 	m.Record.Start = cmp.Or(m.Record.Start, e.now)
 	m.Record.Deadline = m.Record.Start + min(m.Budget, maxBudget)
 	t := e.useTopic(m.Topic)
+	pollDue := e.now-t.polledAt >= pollInterval
+	if pollDue && t.keys.Missing() { // The grace of a vanished broker may have ended while t was idle.
+		e.poll(t)
+	}
 	where := pin{key: m.Record.Key, queue: m.Queue}
 	if m.Select != nil {
 		where.selection = &selection{choose: m.Select}
@@ -124,7 +128,8 @@ func (e *Engine) accept(m *Message, entry *batch.Entry) bool {
 	}
 	e.lanes.wake(l)
 
-	if t.route == nil || !l.sends() || e.now-t.polledAt >= pollInterval {
+	// A poll goes over the messages that are held, so only the first of them causes one.
+	if t.route == nil || pollDue || !l.sends() && l.waiting.Len() == 1 {
 		e.poll(t)
 	}
 	return true
