@@ -1,0 +1,84 @@
+package promises_test
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/liftoff/liftoff/broker"
+	"github.com/liftoff/liftoff/producer"
+)
+
+func TestABufferFullOfKeyedMessages(t *testing.T) {
+	const buffer = 200
+	for fault, strike := range map[string]func(*stage){
+		"is dead":          func(s *stage) { s.a.Kill() },
+		"is frozen":        func(s *stage) { s.a.Freeze() },
+		"is out of reach":  func(s *stage) { s.link(s.a).Partition() },
+		"refuses them all": func(s *stage) { s.a.Inject(broker.Answer(broker.SystemBusy)) },
+	} {
+		spec(t, "whose broker "+fault+" holds up nothing else, and stays bounded", 2, func(s *stage) {
+			s.Expect(s.b.CreateTopic("payments", 1)).To(Succeed())
+			p := s.producer(producer.WithBuffer(buffer, 1<<20))
+			stuckKey, otherKey := s.keyOn(p, s.a, 0), s.keyOn(p, s.b, 0)
+			strike(s)
+			for range 4 { // these go on offering, and must not take the room of the rest
+				s.burst(p, async, buffer, keyed(stuckKey))
+			}
+			time.Sleep(10 * ms)
+			s.Expect(p.Stats().BufferedMessages).To(BeNumerically(">=", buffer))
+
+			for _, send := range acknowledgedModes() {
+				for _, message := range []composer{to("payments"), keyed(otherKey), order} {
+					s.expectAll(s.steadily(p, send, 20, time.Second, message)(), failover)
+				}
+			}
+			s.Expect(p.SendAsync(s.ctx, keyed(stuckKey)(), nil)).To(MatchError(producer.ErrBufferFull))
+			s.Expect(p.Stats().BufferedMessages).To(BeNumerically("<=", 2*buffer))
+		})
+	}
+}
+
+func TestAMessageForAQueueThatDoesNotExist(t *testing.T) {
+	for name, start := range map[string]func(*stage) *producer.Producer{
+		"is not yet known": func(s *stage) *producer.Producer { return s.coldProducer() },
+		"is known":         func(s *stage) *producer.Producer { return s.producer() },
+		"cannot be checked": func(s *stage) *producer.Producer {
+			defer s.NameServer(0).Freeze()
+			return s.producer()
+		},
+	} {
+		spec(t, "holds up no keyed message when the route "+name, 1, func(s *stage) {
+			p := start(s)
+			misplaced := s.burst(p, async, 1, pinned(s.a, 99))
+			time.Sleep(near)
+			for _, send := range acknowledgedModes() {
+				s.expectAll(s.steadily(p, send, 10, time.Second, keyed("A-17"))(), atOnce)
+			}
+			s.NameServer(0).Thaw()
+			s.Expect(misplaced()[0].err).To(MatchError(producer.ErrNoRoute))
+		})
+	}
+}
+
+func TestASecondOfPassingRefusals(t *testing.T) {
+	for name, refusal := range map[string]broker.Fault{
+		"flow control":     broker.Answer(broker.FlowControl),
+		"too few replicas": broker.AnswerWith(broker.SystemError, "in-sync replicas not enough"),
+		"busy":             broker.Answer(broker.SystemBusy),
+		"unavailable":      broker.Answer(broker.ServiceNotAvailable),
+		"go-away":          broker.Answer(broker.GoAway),
+	} {
+		spec(t, "fails no send: "+name, 1, func(s *stage) {
+			p := s.producer()
+			s.a.Inject(refusal)
+			time.AfterFunc(time.Second, s.a.ClearFaults)
+			flood, callers := s.burst(p, async, 1000, order), s.burst(p, blocking, 10, keyed("A-17"))
+
+			s.expectAll(flood(), time.Second+comeback)
+			s.expectAll(callers(), 3*time.Second)
+			s.Expect(s.duplicates()).To(BeZero())
+		})
+	}
+}

@@ -1,0 +1,114 @@
+package promises_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/liftoff/liftoff/broker"
+	"github.com/liftoff/liftoff/embedded"
+)
+
+func TestATopicThatGoesFrom8QueuesTo2(t *testing.T) {
+	for name, send := range acknowledgedModes() {
+		for _, version := range []broker.Version{broker.Version4, broker.Version5} {
+			spec(t, fmt.Sprintf("fails no %s send on version %d", name, version), 1, func(s *stage) {
+				s.Expect(s.CreateTopic(topic, 8)).To(Succeed())
+				p := s.producer()
+				key := s.keyOn(p, s.a, 7)
+				s.Expect(s.CreateTopic(topic, 2)).To(Succeed())
+				free := s.steadily(p, send, 50, 2*time.Second, order)
+				ofKey := s.steadily(p, send, 10, 2*time.Second, keyed(key))
+
+				s.expectAll(free(), failover)
+				s.expectAll(ofKey(), failover)
+				s.Expect(s.duplicates()).To(BeZero())
+			}, embedded.WithBrokerOptions(broker.WithVersion(version)))
+		}
+	}
+}
+
+func TestAfterALostConnection(t *testing.T) {
+	for name, quiet := range map[string]time.Duration{"at once": 10 * ms, "after a quiet spell": 10 * time.Second} {
+		spec(t, "another cluster's broker at the same address gets nothing "+name, 1, func(s *stage) {
+			p := s.producer()
+			vacated := s.a.Addr()
+			s.Expect(s.a.RestartAt("127.0.0.1:0")).To(Succeed())
+			stranger := embedded.StartForTest(s.t, embedded.WithNetwork(s.network), embedded.WithBrokerOptions(broker.WithAddr(vacated)))
+			time.Sleep(quiet)
+
+			s.expectAll(s.steadily(p, blocking, 50, 2*time.Second, order)(), failover)
+			s.Expect(stranger.Brokers()[0].ReceivedMessages()).To(BeZero())
+		})
+	}
+
+	for name, fault := range map[string]func(*stage){
+		"down":   func(s *stage) { s.NameServer(0).Kill() },
+		"frozen": func(s *stage) { s.NameServer(0).Freeze() },
+	} {
+		spec(t, "sends go on though the nameserver is "+name, 1, func(s *stage) {
+			p := s.producer()
+			fault(s)
+			s.link(s.a).Disconnect()
+			s.expectAll(s.steadily(p, blocking, 50, 2*time.Second, order)(), failover)
+		})
+	}
+}
+
+func TestABrokersHealth(t *testing.T) {
+	spec(t, "is not judged by the faster broker of another topic", 2, func(s *stage) {
+		fast, err := s.AddBroker(broker.WithTopic("audit", 1))
+		s.Expect(err).NotTo(HaveOccurred())
+		fast.DeleteTopic(topic)
+		s.link(fast).SetLatency(near)
+		s.link(s.a).SetLatency(75 * ms)
+		s.link(s.b).SetLatency(75 * ms)
+		p := s.coldProducer()
+		audits := s.steadily(p, blocking, 20, 9*time.Second, to("audit"))
+		s.expectAll(s.steadily(p, blocking, 50, 3*time.Second, order)(), failover)
+
+		s.a.Freeze()
+		s.expectAll(s.steadily(p, blocking, 50, 6*time.Second, order)(), failover)
+		s.expectAll(audits(), atOnce)
+	})
+
+	spec(t, "recovers from a go-away, a failed redial and a late acknowledgement", 2, func(s *stage) {
+		p := s.producer()
+		s.a.Inject(broker.Latency(30 * ms).Times(1))
+		s.a.Inject(broker.Answer(broker.GoAway).Times(1))
+		s.link(s.a).Redirect("127.0.0.1:1") // where nothing listens
+		late := s.burst(p, async, 1, pinned(s.a, 0))
+		time.Sleep(ms)
+		for queueID := 1; queueID <= 2; queueID++ { // one meets the go-away, and one the failed dial
+			giveUp, cancel := context.WithTimeout(s.ctx, 5*ms)
+			_, err := p.Send(giveUp, pinned(s.a, queueID)())
+			cancel()
+			s.Expect(err).To(MatchError(context.DeadlineExceeded))
+		}
+		s.expectAll(late(), failover)
+
+		s.link(s.a).Redirect(s.a.Addr())
+		s.steadily(p, blocking, 10, comeback, order)()
+		s.expectEvenShares(p)
+	})
+}
+
+func TestProducersThatSendOnce(t *testing.T) {
+	spec(t, "share the queue ids evenly, though one broker is slower to dial", 2, func(s *stage) {
+		const producers = 400
+		s.link(s.a).SetLatency(near + 5*ms/2)
+		var counts [queuesPerBroker]int
+		for range producers {
+			p := s.coldProducer()
+			result, err := p.Send(s.ctx, order())
+			s.Expect(err).NotTo(HaveOccurred())
+			counts[result.Queue.ID]++
+			s.Expect(p.Close(s.ctx)).To(Succeed())
+		}
+		// Chance alone strays this far in fewer than one run in a million.
+		s.Expect(counts).To(HaveEach(BeNumerically("~", producers/queuesPerBroker, 48)))
+	})
+}
