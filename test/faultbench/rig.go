@@ -22,6 +22,7 @@ type rig struct {
 	cluster  *embedded.Cluster
 	producer *producer.Producer
 	victim   *broker.Server
+	machine  *embedded.Machine // the producer's, if the cluster is on a network in memory
 }
 
 func newRig(brokers int, options ...embedded.Option) *rig {
@@ -49,11 +50,14 @@ func message(size int) *producer.Message {
 
 // sendSteadily starts 200 sync sends a second, each on a goroutine of its own so
 // that a slow one delays no other, and waits for them.
-func (r *rig) sendSteadily(d time.Duration) *record {
+func (r *rig) sendSteadily(d time.Duration) *record { return r.sendAt(200, d, message(128)) }
+
+// sendAt is sendSteadily with another rate and message.
+func (r *rig) sendAt(perSecond int, d time.Duration, m *producer.Message) *record {
 	rec := new(record)
 	var sends sync.WaitGroup
-	pace(200, d, func(int) {
-		sends.Go(func() { rec.start()(r.producer.Send(context.Background(), message(128))) })
+	pace(perSecond, d, func(int) {
+		sends.Go(func() { rec.start()(r.producer.Send(context.Background(), m)) })
 	})
 	sends.Wait()
 	return rec
