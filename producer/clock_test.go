@@ -234,7 +234,6 @@ func TestFailoverInSimulatedTime(t *testing.T) {
 		s.servers["ns1"].setMute(true)
 		s.Expect(s.Ping(s.ctx)).To(Succeed())
 		s.servers["ns2"].silenceConnections()
-		s.Expect(s.Ping(s.ctx)).To(MatchError(producer.ErrNoNameServer))
 		s.Expect(s.Ping(s.ctx)).To(Succeed())
 	})
 

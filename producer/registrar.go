@@ -15,6 +15,9 @@ import (
 
 const (
 	heartbeatInterval = 30 * time.Second
+	// renewalPatience is how long a renewal waits on a silent connection. For an idle
+	// producer it is the only sign that the connection is dead.
+	renewalPatience = 3 * time.Second
 	// keepInterval is how soon a lost registration is renewed for a kept topic.
 	keepInterval = time.Second
 	// keepFor outlasts a broker's checks: by default 15, a minute apart.
@@ -70,7 +73,7 @@ func (g *registration) pending() bool {
 }
 
 func (g *registration) holds() bool {
-	return !g.pending() && g.conn != nil && g.conn.Context().Err() == nil
+	return !g.pending() && g.conn != nil && g.conn.Usable()
 }
 
 func (r *registrar) start() {
@@ -100,7 +103,7 @@ func (r *registrar) start() {
 
 // connected registers a new connection, if it is to a broker.
 func (r *registrar) connected(conn *remoting.Conn) {
-	if conn.Endpoint().Name != "" {
+	if conn.Endpoint().Name != "" && conn.Usable() {
 		r.join(conn.Endpoint(), conn)
 	}
 }
@@ -124,14 +127,14 @@ func (r *registrar) join(broker remoting.Endpoint, conn *remoting.Conn) *registr
 	r.registrations[broker] = g
 	r.tasks.Go(func() {
 		defer close(g.done)
-		g.conn = r.beat(broker, conn)
+		g.conn = r.beat(r.ctx, broker, conn)
 	})
 	return g
 }
 
 // beat returns the connection that it registered, or nil.
-func (r *registrar) beat(broker remoting.Endpoint, conn *remoting.Conn) *remoting.Conn {
-	ctx, cancel := context.WithTimeout(r.ctx, heartbeatInterval)
+func (r *registrar) beat(ctx context.Context, broker remoting.Endpoint, conn *remoting.Conn) *remoting.Conn {
+	ctx, cancel := context.WithTimeout(ctx, heartbeatInterval)
 	defer cancel()
 	var err error
 	if conn == nil {
@@ -151,7 +154,12 @@ func (r *registrar) renew() {
 	r.mu.Lock()
 	for broker, g := range r.registrations {
 		if g.holds() {
-			r.tasks.Go(func() { r.beat(broker, g.conn) })
+			r.tasks.Go(func() {
+				ctx, giveUp := context.WithCancel(r.ctx)
+				defer giveUp()
+				defer r.cluster.WatchSilence(g.conn, renewalPatience, giveUp).Stop()
+				r.beat(ctx, broker, g.conn)
+			})
 		} else if !g.pending() {
 			delete(r.registrations, broker)
 		}

@@ -45,11 +45,7 @@ func (l *lookups) fetch(ctx context.Context, addr, topic string) ([]byte, error)
 	case !errors.Is(err, route.ErrTopicNotFound):
 	case l.isEmpty(ctx, nameServer, time.Since(start)):
 		l.emptyAt.Store(time.Now().UnixNano())
-		for _, conn := range l.client.Pool.Conns() {
-			if conn.Endpoint() == nameServer {
-				conn.Retire()
-			}
-		}
+		l.client.retireAll(nameServer)
 		return nil, errNoBrokers
 	case time.Since(time.Unix(0, l.emptyAt.Load())) < fillingFor: // The first broker may have come between the two answers.
 		return l.ask(ctx, nameServer, topic)
@@ -59,7 +55,7 @@ func (l *lookups) fetch(ctx context.Context, addr, topic string) ([]byte, error)
 
 func (l *lookups) ask(ctx context.Context, nameServer remoting.Endpoint, topic string) ([]byte, error) {
 	header := protocol.RouteRequest{Topic: l.client.OnWire(topic), Zone: l.client.config.Zone}
-	response, err := l.client.Call(ctx, nameServer, &remoting.Frame{Code: protocol.GetRoute, Fields: header.Fields()})
+	response, err := l.client.Ask(ctx, nameServer, &remoting.Frame{Code: protocol.GetRoute, Fields: header.Fields()})
 	switch {
 	case err != nil:
 		return nil, err
