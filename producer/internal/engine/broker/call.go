@@ -16,7 +16,8 @@ const (
 type Call struct {
 	link     *link
 	own      Load
-	load     Load // of the broker, with own
+	load     Load     // of the broker, with own
+	before   odometer // the window's, when it was sent
 	sentAt   time.Duration
 	blocking bool
 	holding  bool // a place among the broker's calls and in its window
@@ -31,7 +32,7 @@ func (b *Broker) Begin(now time.Duration, c *Call, conn Conn, load Load, blockin
 	l.awaited++
 	l.bytes += load.Bytes
 	b.window.load = b.window.load.plus(load)
-	*c = Call{link: l, own: load, load: b.window.load, sentAt: now, blocking: blocking, holding: true, awaited: true}
+	*c = Call{link: l, own: load, load: b.window.load, before: b.window.odometer, sentAt: now, blocking: blocking, holding: true, awaited: true}
 	*b.callsLike(c)++
 }
 
@@ -71,9 +72,14 @@ func (b *Broker) Answered(now time.Duration, c *Call, peers Peers) {
 	l, latency := c.link, now-c.sentAt
 	b.listen(now, l)
 	l.answeredAt, l.answeredUpTo = now, max(l.answeredUpTo, c.sentAt)
-	late := b.window.answered(now, c.load, latency)
+	// A small request must not make the large ones beside it look quick, whether it
+	// overtook them on another connection or joined them near their end.
+	b.window.odometer.add(c.own, latency)
+	carried, theirLatency := b.window.odometer.since(c.before)
+	load := c.load.least(carried)
+	late := b.window.answered(now, load, max(latency, theirLatency))
 	b.answered(now, latency, peers)
-	if late && b.waits() == 0 && c.load.Bytes > minWindow().Bytes {
+	if late && b.waits() == 0 && load.Bytes > minWindow().Bytes {
 		b.measureRoundTrip(now, l.conn)
 	}
 }

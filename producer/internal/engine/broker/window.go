@@ -41,6 +41,7 @@ func (l Load) light() bool { return l.least(minWindow()) == l }
 // overtake it and no attempt runs out of time.
 type window struct {
 	size, load Load
+	odometer   odometer
 	roundTrip  time.Duration // the latency without a backlog; zero until it is known
 	rate       float64       // bytes a second under load; zero until it is known
 	answeredAt time.Duration
@@ -59,7 +60,7 @@ func (w *window) room(now time.Duration) Load {
 	return room
 }
 
-// answered learns from a request that brought the broker's load up to load. It
+// answered learns from a request during which the broker worked off load. It
 // reports whether that took longer than the window allows.
 func (w *window) answered(now time.Duration, load Load, latency time.Duration) (late bool) {
 	w.answeredAt, latency = now, max(latency, 1)
@@ -107,4 +108,22 @@ func (w *window) transfer(bytes int) time.Duration {
 		rate = assumedRate
 	}
 	return time.Duration(float64(bytes) / rate * float64(time.Second))
+}
+
+// odometer sums up the requests that a broker has answered. Only the difference
+// between two readings counts, so it may wrap around.
+type odometer struct {
+	load     Load
+	byteTime time.Duration // the latencies of all its bytes
+}
+
+func (o *odometer) add(load Load, latency time.Duration) {
+	o.load = o.load.plus(load)
+	o.byteTime += time.Duration(load.Bytes) * latency
+}
+
+// since returns what was answered after an earlier reading, and the mean latency of its bytes.
+func (o *odometer) since(earlier odometer) (Load, time.Duration) {
+	load := o.load.minus(earlier.load)
+	return load, (o.byteTime - earlier.byteTime) / time.Duration(max(load.Bytes, 1))
 }
