@@ -45,7 +45,7 @@ func (l *lookups) fetch(ctx context.Context, addr, topic string) ([]byte, error)
 	case !errors.Is(err, route.ErrTopicNotFound):
 	case l.isEmpty(ctx, nameServer, time.Since(start)):
 		l.emptyAt.Store(time.Now().UnixNano())
-		l.client.retireAll(nameServer)
+		l.client.RetirePool(nameServer, nil)
 		return nil, errNoBrokers
 	case time.Since(time.Unix(0, l.emptyAt.Load())) < fillingFor: // The first broker may have come between the two answers.
 		return l.ask(ctx, nameServer, topic)

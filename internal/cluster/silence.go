@@ -37,16 +37,16 @@ func (c *Client) WatchSilence(conn *remoting.Conn, d time.Duration, then func())
 			return
 		}
 		if conn.Usable() { // Otherwise its pool may already have new connections.
-			c.retireAll(conn.Endpoint())
+			c.RetirePool(conn.Endpoint(), nil)
 		}
 		then()
 	})
 }
 
-// retireAll makes the next call to a server dial it again.
-func (c *Client) retireAll(server remoting.Endpoint) {
+// RetirePool retires the connections to a server, except keep, which may be nil.
+func (c *Client) RetirePool(server remoting.Endpoint, keep *remoting.Conn) {
 	for _, conn := range c.Pool.Conns() {
-		if conn.Endpoint() == server {
+		if conn.Endpoint() == server && conn != keep {
 			conn.Retire()
 		}
 	}

@@ -70,6 +70,14 @@ func TestConnectionsThatGoSilent(t *testing.T) {
 		})
 	}
 
+	spec(t, "cost one retry, however many a pool has", 1, func(s *stage) {
+		p := s.producer(producer.WithConnections(4, 4), producer.WithRetries(1), producer.WithoutBatching())
+		s.expectAll(s.burst(p, blocking, 20, order)(), atOnce) // which uses them all
+		s.eachLink((*embedded.Link).Silence)
+		s.expectAll(s.burst(p, async, 1, order)(), comeback)
+		s.expectAll(s.burst(p, blocking, 20, order)(), atOnce)
+	})
+
 	spec(t, "do not fail the look-up of a new topic", 1, func(s *stage) {
 		p := s.producer()
 		s.app.Link(s.NameServers()[0]).Silence()

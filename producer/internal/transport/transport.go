@@ -61,6 +61,12 @@ func (t *Transport) DialSpare(ctx context.Context, to broker.Endpoint) (broker.C
 	return dialed(t.cluster.Pool.Spare(ctx, remoting.Endpoint(to)))
 }
 
+// RetireOthers retires the rest of a connection's pool.
+func (t *Transport) RetireOthers(c broker.Conn) {
+	conn := c.(*remoting.Conn)
+	t.cluster.RetirePool(conn.Endpoint(), conn)
+}
+
 // dialed keeps a nil pointer out of the interface.
 func dialed(conn *remoting.Conn, err error) (broker.Conn, error) {
 	if err != nil {

@@ -47,6 +47,8 @@ type Network interface {
 	// DialSpare makes one more, which Ready gives only once the others are retired
 	// or saturated.
 	DialSpare(context.Context, Endpoint) (Conn, error)
+	// RetireOthers retires every connection to the same broker but this one.
+	RetireOthers(Conn)
 	// Probe asks a cheap question about a topic that goes all the way to the broker.
 	// It returns nil for any answer but one that says that the broker takes no work.
 	Probe(ctx context.Context, conn Conn, topic string) error

@@ -51,6 +51,9 @@ func (b *Broker) check(l *link) {
 			spare.Retire()
 			return errAlive
 		}
+		if l.conn.Usable() { // The rest of its pool is likely dead too, and each would cost a retry.
+			network.RetireOthers(spare)
+		}
 		return nil
 	}, func(now time.Duration, err error) {
 		l.checking, l.checkAt = false, now+minSilence/3
