@@ -75,7 +75,7 @@ func TestConnectionsThatGoSilent(t *testing.T) {
 		s.expectAll(s.burst(p, blocking, 20, order)(), atOnce) // which uses them all
 		s.eachLink((*embedded.Link).Silence)
 		s.expectAll(s.burst(p, async, 1, order)(), comeback)
-		s.expectAll(s.burst(p, blocking, 20, order)(), atOnce)
+		s.expectAll(s.burst(p, blocking, 20, order)(), failover)
 	})
 
 	spec(t, "do not fail the look-up of a new topic", 1, func(s *stage) {
