@@ -13,6 +13,7 @@ import (
 // SendBatch stores all of messages or none, in order, at consecutive offsets of
 // one queue, and blocks as [Producer.Send] does. It returns a result for each
 // message, also with an error. It is for atomicity: other sends are batched too.
+// On DLedger, an attempt that ends in doubt may have stored the first few.
 //
 // The messages share a topic and have no delay. Only the first one's Timeout
 // counts. Its Sequence and placement stand for all, and a later one must not ask

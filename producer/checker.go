@@ -36,6 +36,17 @@ func newChecker(p *Producer) *checker {
 	return c
 }
 
+// registeredGroup returns the group under which a producer registers. A broker sends
+// each check to any one member of a group, and one without a checker would waste it.
+// That one still has to register, for replies to find it.
+func registeredGroup(group string, checks bool) string {
+	const suffix, longest = "_NO_CHECKS", 120 // The latest brokers take no longer name.
+	if checks {
+		return group
+	}
+	return group[:min(len(group), longest-len(suffix))] + suffix
+}
+
 func (c *checker) start() {
 	if c.backlog == nil {
 		return
@@ -68,6 +79,11 @@ func (c *checker) enqueue(r *remoting.Request) {
 
 func (c *checker) work() {
 	p := c.producer
+	defer func() {
+		if p.alive.Err() == nil { // The user's func has ended the goroutine.
+			p.helpers.Go(c.work)
+		}
+	}()
 	for p.alive.Err() == nil {
 		select {
 		case r := <-c.backlog:

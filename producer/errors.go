@@ -10,6 +10,7 @@ import (
 	"github.com/liftoff/liftoff/connect"
 	"github.com/liftoff/liftoff/internal/cluster"
 	"github.com/liftoff/liftoff/internal/protocol"
+	"github.com/liftoff/liftoff/internal/remoting"
 	"github.com/liftoff/liftoff/producer/internal/engine"
 	"github.com/liftoff/liftoff/route"
 )
@@ -29,8 +30,14 @@ var (
 	ErrNoRoute = engine.ErrNoRoute
 	// ErrUnauthorized reports that the credentials, or their rights, were refused.
 	ErrUnauthorized = connect.ErrUnauthorized
-	// ErrUnsupported reports that the broker is too old for what was asked.
+	// ErrUnsupported reports that the broker is too old for what was asked or has it
+	// switched off, or that the topic is a static one.
 	ErrUnsupported = connect.ErrUnsupported
+	// ErrNoAnswer reports an attempt that got no usable answer from its broker: the
+	// connection could not be made or was lost, or nothing came in time.
+	ErrNoAnswer = errors.New("the broker did not answer")
+	// ErrTooLate reports a recall of a message that is due, or has been delivered.
+	ErrTooLate = errors.New("too late")
 	// ErrBufferFull reports that no room for the message appeared in time.
 	ErrBufferFull = engine.ErrBufferFull
 	// ErrNotDurable reports a message that the master stored, but whose flush to
@@ -54,7 +61,8 @@ type SendError struct {
 	// Err is why the producer gave up.
 	Err error
 
-	maybeStored bool
+	maybeStored   bool
+	brokeSequence bool
 }
 
 // Attempt is one failed try at one broker.
@@ -94,7 +102,30 @@ func (e *SendError) Unwrap() []error {
 	return causes
 }
 
-// BrokerError is an answer other than success, from a broker or a nameserver.
+// Is reports whether target is [ErrNoAnswer] and an attempt got none.
+func (e *SendError) Is(target error) bool {
+	unanswered := func(a Attempt) bool { return !answered(a.Err) }
+	return target == ErrNoAnswer && (slices.ContainsFunc(e.Attempts, unanswered) || errors.Is(e.Err, protocol.ErrMalformed))
+}
+
+func answered(err error) bool {
+	_, refused := cluster.RefusalOf(err)
+	return refused
+}
+
+// blame names the broker and the cause in the error of a call that is no send.
+func blame(broker remoting.Endpoint, err error) error {
+	switch refusal, refused := cluster.RefusalOf(err); {
+	case !refused:
+		err = fmt.Errorf("%w: %w", ErrNoAnswer, err)
+	case refusal.TooLate():
+		err = fmt.Errorf("%w: %w", ErrTooLate, err)
+	}
+	return fmt.Errorf("%q at %s: %w", broker.Name, broker.Addr, err)
+}
+
+// BrokerError is an answer other than success, from a broker or a nameserver. Its
+// Code is one of [CodeSystemError] and the constants beside it, or another of RocketMQ's.
 type BrokerError = connect.BrokerError
 
 // UndeliveredError counts the failed messages that nobody else was told of: async
@@ -121,19 +152,26 @@ func (e *UndeliveredError) Unwrap() error { return e.First }
 // when no attempt can have stored it, and so is true for nil and for errors that
 // are not a send's.
 func MaybeDelivered(err error) bool {
-	var (
-		failure *SendError
-		several *UndeliveredError
-	)
-	return errors.As(err, &several) || !errors.As(err, &failure) || failure.maybeStored
+	failure, ok := ownFailure(err)
+	var several *UndeliveredError
+	return !ok || failure.maybeStored || errors.As(err, &several)
+}
+
+// ownFailure returns the SendError in err, unless that is of another message than
+// the one whose send returned err.
+func ownFailure(err error) (failure *SendError, ok bool) {
+	var local *localError
+	ok = !errors.As(err, &local) && errors.As(err, &failure)
+	return failure, ok
 }
 
 // Retryable reports whether the message whose send returned err could succeed if
 // it were sent again later, with no change to it or to the cluster's set-up. It
-// is false for nil and for errors that are not a send's.
+// is false for nil and for errors that are not a send's. It is also false once the
+// failure has broken the message's [Sequence], since a resend needs a new one.
 func Retryable(err error) bool {
-	var failure *SendError
-	if !errors.As(err, &failure) {
+	failure, ok := ownFailure(err)
+	if !ok || failure.brokeSequence {
 		return false
 	}
 	lasting := []error{ErrInvalidMessage, ErrTopicNotFound, ErrUnauthorized, ErrUnsupported, ErrOrderBroken, ErrClosed}

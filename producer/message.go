@@ -52,6 +52,7 @@ type Message struct {
 	DelayLevel int
 	// DeliverAt holds the message back until that time on the broker's clock. It
 	// needs RocketMQ 5, and the send fails with [ErrUnsupported] on older brokers.
+	// Its year is from 1 to 9999.
 	DeliverAt time.Time
 	// Flag is passed to consumers untouched, except that a broker zeroes it in a
 	// transactional message that it had to ask about.
@@ -74,8 +75,8 @@ func receivedMessage(topic string, flag int32, body []byte, properties string) *
 	return &Message{Topic: topic, Body: body, Tag: labels.Tag, Keys: labels.Keys, Properties: labels.Properties, Flag: flag, ID: labels.ID}
 }
 
-// Result says where a message was stored. After an error only ID and Attempts
-// are set, unless the error is [ErrNotDurable].
+// Result says where a message was stored. After an error only ID, Attempts and
+// RecallHandle are set, unless the error is [ErrNotDurable].
 type Result struct {
 	_ [0]func() // not comparable, so that it can grow
 
@@ -91,6 +92,7 @@ type Result struct {
 	// Attempts is how many requests carried the message.
 	Attempts int
 	// RecallHandle is what [Producer.Recall] takes. RocketMQ gives one from
-	// 5.3.2, for a message with DeliverAt.
+	// 5.3.2, for a message with DeliverAt, and one whose send ends in doubt has one
+	// too. It is RocketMQ's own unless several brokers may hold a copy, and can be stored.
 	RecallHandle string
 }

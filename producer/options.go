@@ -80,7 +80,8 @@ func WithResolver(resolver route.Resolver) Option {
 }
 
 // WithGroup names the producer group. Brokers send transaction checks to any
-// member of a group, so only [WithTransactionChecker] needs one.
+// member of a group, so only [WithTransactionChecker] needs one. A producer without a
+// checker registers with brokers as "group_NO_CHECKS", so that it is sent none.
 func WithGroup(group string) Option {
 	return option("WithGroup", func(c *config) error {
 		c.group = group

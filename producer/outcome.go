@@ -11,10 +11,10 @@ import (
 
 // resultOf returns the result of the message that was at index in its request.
 func resultOf(id string, index int, o *batch.Outcome) Result {
-	result := Result{ID: id, Attempts: o.Attempts}
+	result := Result{ID: id, Attempts: o.Attempts, RecallHandle: o.RecallHandle}
 	switch {
 	case o.Stored:
-		result.Queue, result.OffsetID, result.Offset, result.RecallHandle = o.Queue, o.OffsetID(index), -1, o.RecallHandle
+		result.Queue, result.OffsetID, result.Offset = o.Queue, o.OffsetID(index), -1
 		if o.Placed {
 			result.Offset = o.Offset + int64(index)
 		}
@@ -30,6 +30,7 @@ func errorOf(r *batch.Record, o *batch.Outcome) error {
 		return nil
 	}
 	failure := &SendError{Topic: o.Topic, Elapsed: o.At - r.Start, Err: o.Err, maybeStored: o.Stored || len(o.InDoubt) > 0}
+	failure.brokeSequence = r.Step != nil && !o.Stored
 	for _, a := range o.History {
 		failure.Attempts = append(failure.Attempts, Attempt{Broker: a.Broker, Addr: a.Addr, Err: a.Err})
 	}

@@ -20,7 +20,8 @@ const stragglers = 250 * time.Millisecond
 
 // Ping returns nil if a nameserver answers and so, for each of topics, does at
 // least one writable broker. It leaves their routes known and their connections
-// open for the first send. It takes no longer than [WithTimeout].
+// open for the first send. It takes no longer than [WithTimeout], and needs rights to
+// topics alone. It suits a check at start-up; for a probe, see [Producer.Readiness].
 func (p *Producer) Ping(ctx context.Context, topics ...string) error {
 	ctx, cancel, err := p.bound(ctx)
 	if err != nil {
@@ -95,7 +96,11 @@ func (p *Producer) pingTopic(ctx context.Context, topic string) error {
 	defer cancel()
 	answers := make(chan error)
 	for _, broker := range brokers {
-		go func() { answers <- p.pingBroker(ctx, broker) }()
+		go func() {
+			err := ErrNoAnswer // It stands if a provider of credentials ends the goroutine.
+			defer func() { answers <- err }()
+			err = p.pingBroker(ctx, broker)
+		}()
 	}
 	var (
 		failures []error
@@ -121,7 +126,7 @@ func (p *Producer) pingBroker(ctx context.Context, broker remoting.Endpoint) err
 		err = p.cluster.Heartbeat(ctx, conn, protocol.HeartbeatBody{})
 	}
 	if err != nil {
-		return fmt.Errorf("%q at %s: %w", broker.Name, broker.Addr, err)
+		return blame(broker, err)
 	}
 	return nil
 }

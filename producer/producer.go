@@ -21,6 +21,7 @@ import (
 // shares nothing with other producers, and must be closed.
 type Producer struct {
 	config     *config
+	group      string // on the wire
 	ids        *protocol.IDSource
 	compressor *compressor
 	observer   *observer
@@ -71,6 +72,7 @@ func New(options ...Option) (*Producer, error) {
 func start(c *config) (_ *Producer, err error) {
 	p := &Producer{
 		config:     c,
+		group:      c.onWire(c.group),
 		ids:        protocol.NewIDSource(),
 		compressor: newCompressor(c.codec, c.compressFrom),
 		observer:   newObserver(c.hooks),
@@ -109,13 +111,14 @@ func start(c *config) (_ *Producer, err error) {
 		KeyHash:          c.keyHash,
 		KeyGrace:         c.keyGrace,
 		ErrNoTimers:      ErrUnsupported,
+		RecallHandle:     p.recallHandle,
 		Unheard:          &p.losses,
 		OnAttempt:        p.observer.onAttempt(),
 		OnHealth:         p.observer.healthChanged,
 	})
 	p.closing, p.beginClosing = context.WithCancel(context.Background())
 	p.alive, p.die = context.WithCancel(context.Background())
-	p.registrar = newRegistrar(p.cluster, c.onWire(c.group), c.checkedTopics)
+	p.registrar = newRegistrar(p.cluster, registeredGroup(p.group, c.checker != nil), c.checkedTopics)
 	p.registrar.start()
 	p.checker.start()
 	return p, nil

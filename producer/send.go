@@ -144,7 +144,7 @@ func (p *Producer) await(ctx context.Context, ticket *engine.Ticket) {
 func (p *Producer) refuse(d *draft, cause error) (Result, error) {
 	p.refused.Add(int64(d.count))
 	d.Record.Step.Fail()
-	result, failure := Result{ID: d.Record.ID}, &SendError{Topic: d.Topic, Err: cause}
+	result, failure := Result{ID: d.Record.ID}, &SendError{Topic: d.Topic, Err: cause, brokeSequence: d.Record.Step != nil}
 	if d.Record.Start != 0 {
 		failure.Elapsed = p.engine.Now() - d.Record.Start
 	}

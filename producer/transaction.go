@@ -70,8 +70,9 @@ type TxResult struct {
 // it always has to, so there the group must have a [WithTransactionChecker].
 //
 // If the half message fails, local is not run and the error is a [*SendError];
-// one that is [ErrNotDurable] is rolled back. An error from local is returned as
-// it is, and turns [Commit] into [Unknown]. m must have no delay.
+// one that is [ErrNotDurable] is rolled back. An error from local turns [Commit] into
+// [Unknown], and is returned as it is. Only one that holds another send's error is
+// wrapped, so that [MaybeDelivered] and [Retryable] speak of m. m must have no delay.
 func (p *Producer) SendInTransaction(ctx context.Context, m *Message, local func(context.Context, Result) (Decision, error)) (TxResult, error) {
 	var (
 		d      draft
@@ -79,7 +80,7 @@ func (p *Producer) SendInTransaction(ctx context.Context, m *Message, local func
 		tx     TxResult
 	)
 	properties := protocol.AppendProperty(nil, protocol.PropTransaction, "true")
-	properties, err := p.draft(ctx, &d, m, ModeTransaction, protocol.AppendProperty(properties, protocol.PropProducerGroup, p.registrar.group))
+	properties, err := p.draft(ctx, &d, m, ModeTransaction, protocol.AppendProperty(properties, protocol.PropProducerGroup, p.group))
 	switch {
 	case err != nil:
 	case local == nil:
@@ -106,6 +107,9 @@ func (p *Producer) SendInTransaction(ctx context.Context, m *Message, local func
 	half := p.halfMessage(m, tx.Result, &ticket.Outcome.Receipt)
 	if tx.Decision = Rollback; err == nil {
 		tx.Decision, err = local(ctx, tx.Result)
+		if nested := (*SendError)(nil); errors.As(err, &nested) {
+			err = &localError{err}
+		}
 	}
 	if tx.Decision == Commit && err != nil || tx.Decision.onWire() == 0 {
 		tx.Decision = Unknown
@@ -116,6 +120,11 @@ func (p *Producer) SendInTransaction(ctx context.Context, m *Message, local func
 	}
 	return tx, err
 }
+
+// localError is the error of a local transaction that holds the error of another send.
+type localError struct{ error }
+
+func (e *localError) Unwrap() error { return e.error }
 
 // halfMessage is what it takes to end a transaction.
 type halfMessage struct {
@@ -153,7 +162,7 @@ func endTrace(m *Message, region string) protocol.EndTransactionTrace {
 // a commit that arrives twice delivers twice.
 func (p *Producer) decide(ctx context.Context, half *halfMessage, d Decision) bool {
 	h := half.header
-	h.Group, h.Broker, h.Decision = p.registrar.group, half.broker.Name, d.onWire()
+	h.Group, h.Broker, h.Decision = p.group, half.broker.Name, d.onWire()
 
 	t := half.trace
 	t.At, t.Group, t.BrokerAddr = time.Now().UnixMilli(), p.config.group, half.broker.Addr

@@ -17,6 +17,9 @@ const (
 	// maxDelayLevel catches a duration given as a level, which a broker would take
 	// for its longest delay.
 	maxDelayLevel = 1000
+	// The years 1 to 9999, in Unix time. Far outside them a count of milliseconds
+	// overflows, and a broker would take it for another time.
+	firstSecond, lastSecond = -62_135_596_800, 253_402_300_799
 )
 
 func invalid(field string, problem error) error {
@@ -122,6 +125,8 @@ func validateTiming(m *Message, mode Mode) error {
 		return invalid("DelayLevel", errors.New("it is negative"))
 	case m.DelayLevel > maxDelayLevel:
 		return invalid("DelayLevel", fmt.Errorf("it is %d, and the limit is %d; for a duration, use DeliverAt", m.DelayLevel, maxDelayLevel))
+	case !m.DeliverAt.IsZero() && (m.DeliverAt.Unix() < firstSecond || m.DeliverAt.Unix() > lastSecond):
+		return invalid("DeliverAt", fmt.Errorf("it is %d seconds from 1970, and must be within the years 1 to 9999", m.DeliverAt.Unix()))
 	case m.DelayLevel != 0 && !m.DeliverAt.IsZero():
 		return invalid("DelayLevel and DeliverAt", errors.New("at most one may be set"))
 	case m.delayed() && (mode == ModeBatch || mode == ModeTransaction):

@@ -112,6 +112,16 @@ func (c *Cache) Get(ctx context.Context, topic string) (*Route, error) {
 	}
 }
 
+// LastError returns the error of the latest look-up of topic that has ended, or nil.
+func (c *Cache) LastError(topic string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e := c.entries[topic]; e != nil {
+		return e.err
+	}
+	return nil
+}
+
 // Ping asks the nameservers now, and returns nil if one of them answers.
 func (c *Cache) Ping(ctx context.Context) error {
 	if _, err := c.servers.find(ctx, protocol.DefaultTopic, false); !errors.Is(err, ErrTopicNotFound) {

@@ -18,6 +18,8 @@ var (
 	ErrTopicNotFound = errors.New("topic not found")
 	// ErrNoNameServer reports that no nameserver gave a usable answer.
 	ErrNoNameServer = errors.New("no nameserver answered")
+
+	errCutShort = errors.New("a func of the application ended its goroutine")
 )
 
 const (
@@ -87,7 +89,7 @@ func (n *nameServers) ask(ctx context.Context, addrs []string, name, topic strin
 		waiting = waiting[1:]
 		next, patience = time.After(min(n.config.Timeout/4, maxHeadStart)), time.After(n.config.Timeout/4)
 		askers.Go(func() {
-			a := answer{addr: addr, err: errors.New("the look-up ended its goroutine")}
+			a := answer{addr: addr, err: errCutShort}
 			defer func() { answers <- a }() // Fetch runs the user's code, which may call runtime.Goexit.
 			a = n.askOne(ctx, addr, name, topic)
 		})
@@ -187,7 +189,13 @@ func (n *nameServers) resolve(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, n.config.Timeout)
 	defer cancel()
-	addrs, err := n.config.Resolver(ctx)
+	var (
+		resolver sync.WaitGroup // The user's code may end its goroutine.
+		addrs    []string
+		err      = errCutShort
+	)
+	resolver.Go(func() { addrs, err = n.config.Resolver(ctx) })
+	resolver.Wait()
 	if err == nil {
 		addrs, err = ParseNameServers(addrs...)
 	}

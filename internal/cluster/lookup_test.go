@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -118,6 +119,28 @@ func TestLookups(t *testing.T) {
 			time.Sleep(time.Second)
 		}
 		w.Expect(c.Routes.Get(w.ctx, "orders")).To(HaveField("Queues", HaveLen(3)))
+	})
+
+	inWorld(t, "outlive a resolver and a provider that end their goroutines", func(w *world) {
+		var resolved, provided atomic.Bool
+		w.config.NameServers, w.config.Resolver = nil, func(context.Context) ([]string, error) {
+			if !resolved.Swap(true) {
+				runtime.Goexit()
+			}
+			return w.NameServers(), nil
+		}
+		w.config.CredentialsProvider = func() (connect.Credentials, error) {
+			if !provided.Swap(true) {
+				runtime.Goexit()
+			}
+			return connect.Credentials{AccessKey: "shop", SecretKey: "secret"}, nil
+		}
+		c := w.client(cluster.Options{})
+		for range 2 {
+			w.Expect(c.Routes.Get(w.ctx, "orders")).Error().To(MatchError(route.ErrNoNameServer))
+			time.Sleep(time.Second)
+		}
+		w.Expect(c.Routes.Get(w.ctx, "orders")).NotTo(BeNil())
 	})
 
 	inWorld(t, "of 400 new topics take a few round trips to a far nameserver", func(w *world) {

@@ -208,6 +208,12 @@ func (r Refusal) NeedsKeys() bool { return r.means(needsKeys) }
 // TooLate reports whether a recall was refused because its message is due.
 func (r Refusal) TooLate() bool { return r.Code == IllegalOperation && r.says("timestamp invalid") }
 
+// RecallMayPass reports whether a recall that was refused is worth repeating. A slave
+// refuses one with the code that after a send means "stored".
+func (r Refusal) RecallMayPass() bool {
+	return r.means(mayPass) && !r.means(noTopic) || r.Code == SlaveNotAvailable
+}
+
 // BlamesBatch reports whether smaller batches of the same messages might pass.
 func (r Refusal) BlamesBatch() bool { return r.means(blamesBatch) }
 

@@ -19,13 +19,6 @@ const (
 	warningGap = 10 * time.Second
 )
 
-// RocketMQ's response codes.
-const (
-	systemError      = 1
-	messageIllegal   = 13
-	invalidParameter = 29
-)
-
 // recordAll writes outcomes to the table until ctx ends.
 func (p *pump) recordAll(ctx context.Context, stop context.CancelCauseFunc) {
 	for ctx.Err() == nil {
@@ -103,7 +96,8 @@ func judge(err error, failures int64) setback {
 	if failure := (*producer.SendError)(nil); errors.As(err, &failure) {
 		cause = failure.Err
 	}
-	if blamesMessage(cause, producer.Retryable(err)) {
+	// The row's next send has a new sequence, so only the cause says whether it can succeed.
+	if blamesMessage(cause, producer.Retryable(&producer.SendError{Err: cause})) {
 		return setback{reason: cause.Error(), parks: true}
 	}
 	return setback{reason: cause.Error(), backOff: min(minBackOff<<min(max(failures, 0), 8), maxBackOff)}
@@ -114,9 +108,9 @@ func blamesMessage(cause error, retryable bool) bool {
 	switch {
 	case errors.Is(cause, producer.ErrInvalidMessage), errors.Is(cause, producer.ErrUnsupported):
 		return true
-	case retryable || errors.Is(cause, producer.ErrUnauthorized) || !errors.As(cause, &answer):
+	case retryable, errors.Is(cause, producer.ErrUnauthorized), errors.Is(cause, producer.ErrTopicNotFound), !errors.As(cause, &answer):
 		return false
 	default: // the only other system error that lasts is that of a message too large
-		return answer.Code == messageIllegal || answer.Code == invalidParameter || answer.Code == systemError
+		return slices.Contains([]int{producer.CodeMessageIllegal, producer.CodeInvalidParameter, producer.CodeSystemError}, answer.Code)
 	}
 }

@@ -56,6 +56,9 @@ type Config struct {
 
 	// ErrNoTimers is the cause for a timer message whose brokers are all too old.
 	ErrNoTimers error
+	// RecallHandle makes the handle of a timer message, from its entry, where no
+	// broker's own covers all the brokers that may hold it.
+	RecallHandle func(topic string, entry []byte, brokers []string) string
 	// Unheard is told of each failure of a message that has that trait.
 	Unheard batch.Recipient
 	// OnAttempt, if not nil, and OnHealth are told under the engine's lock.

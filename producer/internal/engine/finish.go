@@ -109,8 +109,23 @@ func (e *Engine) report(p *parcel, b *batch.Batch, o *batch.Outcome) {
 	if len(p.lane.topic.holds) > 0 {
 		e.releaseKeys(p.lane, b)
 	}
+	if p.Class.Timer && len(o.InDoubt) > 0 {
+		e.coverCopies(p, o)
+	}
 	e.clock.callbacks = e.clock.callbacks || b.Callbacks > 0
 	e.reporter.Report(b, o, p.lane.strand)
+}
+
+// coverCopies makes the recall handle in o, the outcome of the timer message p, name
+// every broker that may hold a copy. A broker that gave no handle has no recall.
+func (e *Engine) coverCopies(p *parcel, o *batch.Outcome) {
+	brokers := o.InDoubt
+	if o.Stored {
+		if brokers = with(brokers, o.Queue.Broker); len(brokers) == 1 || o.RecallHandle == "" {
+			return
+		}
+	}
+	o.RecallHandle = e.config.RecallHandle(o.Topic, p.Data, brokers)
 }
 
 // expire fails the messages whose budgets have run out.

@@ -168,11 +168,16 @@ func (e *Engine) discard(p *parcel) {
 	e.lanes.wake(l)
 	t.dropIfUnused(l)
 	if t.parcels--; t.parcels == 0 {
-		if t.idleSince = e.now; t.route == nil { // There is nothing to keep, so it is forgotten first.
-			e.idle.PushFront(&t.node, t)
-		} else {
-			e.idle.PushBack(&t.node, t)
-		}
+		e.setIdle(t)
+	}
+}
+
+// setIdle starts the time after which t, which has no parcel, is forgotten.
+func (e *Engine) setIdle(t *topic) {
+	if t.idleSince = e.now; t.route == nil { // There is nothing to keep, so it is forgotten first.
+		e.idle.PushFront(&t.node, t)
+	} else {
+		e.idle.PushBack(&t.node, t)
 	}
 }
 
