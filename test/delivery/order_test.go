@@ -159,9 +159,6 @@ var _ = Describe("Keyed messages", func() {
 			return queues[route.JavaHash.Index(keyOf(n), len(queues))].Broker != "broker-b"
 		})
 		Eventually(ctx, func() int { return c.b.MessageCount(topic) }).Should(Equal(len(ofOthers)))
-		if *long {
-			Consistently(p.Stats, 10*time.Second).Should(HaveField("Failed", BeZero()))
-		}
 
 		restart(c.a)
 		Expect(p.Flush(ctx)).To(Succeed())

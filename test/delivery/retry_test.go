@@ -10,7 +10,6 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/liftoff/liftoff/broker"
-	"github.com/liftoff/liftoff/nameserver"
 	"github.com/liftoff/liftoff/producer"
 )
 
@@ -254,19 +253,6 @@ var _ = Describe("A budget", func() {
 			return none
 		}),
 	)
-
-	It("is shared by a look-up, a dial and an attempt that would each fit in it", limit, func(ctx SpecContext) {
-		c := startCluster(1)
-		c.NameServer(0).Inject(nameserver.Latency(brief))
-		c.a.Inject(broker.Latency(brief))
-		p := c.coldProducer(producer.WithDialer(func(ctx context.Context, network, addr string) (net.Conn, error) {
-			if addr == c.a.Addr() {
-				time.Sleep(brief)
-			}
-			return new(net.Dialer).DialContext(ctx, network, addr)
-		}))
-		Expect(errorOf(p.Send(ctx, within(2*brief, order(1))))).To(MatchError(context.DeadlineExceeded))
-	})
 
 	It("comes from WithTimeout for a blocking call, whatever its context allows", limit, func(ctx SpecContext) {
 		c := startCluster(1)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -150,43 +149,6 @@ func (l *ledger) together(ctx context.Context, p *producer.Producer, first, end 
 		senders.Go(func() { l.callback(n)(p.Send(ctx, order(n))) })
 	}
 	senders.Wait()
-}
-
-// steadily starts 200 blocking sends a second, however long each takes, until the
-// function that it returns is called. That waits for them, and says how many there were.
-func (l *ledger) steadily(ctx context.Context, p *producer.Producer) (stop func() int) {
-	var (
-		senders  sync.WaitGroup
-		stopping = make(chan struct{})
-		started  int
-	)
-	senders.Go(func() {
-		ticker := time.NewTicker(time.Second / 200)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ticker.C:
-				n := started
-				started++
-				senders.Go(func() { l.callback(n)(p.Send(ctx, order(n))) })
-			case <-stopping:
-				return
-			}
-		}
-	})
-	stop = sync.OnceValue(func() int {
-		close(stopping)
-		senders.Wait()
-		return started
-	})
-	DeferCleanup(func() { stop() })
-	return stop
-}
-
-// awaitMore waits for n further outcomes.
-func (l *ledger) awaitMore(ctx context.Context, n int) {
-	GinkgoHelper()
-	Eventually(ctx, l.count).Should(BeNumerically(">=", l.count()+n))
 }
 
 // expectDelivered checks that each of the first n messages was reported once, as a

@@ -4,7 +4,6 @@ package delivery_test
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"strconv"
 	"testing"
@@ -32,8 +31,6 @@ const (
 	// what must not happen.
 	brief = 100 * time.Millisecond
 )
-
-var long = flag.Bool("long", false, "let outages last for seconds, not only until their effects show")
 
 func TestDelivery(t *testing.T) {
 	RegisterFailHandler(Fail)

@@ -35,6 +35,7 @@ func TestOneOfTwoBrokers(t *testing.T) {
 			fault.begin(s)
 			all := s.steadily(p, blocking, 100, outage, order)()
 			s.expectAll(all, failover)
+			s.expectStored(all)
 			s.Expect(len(all.slowerThan(atOnce))).To(BeNumerically("<=", len(all)/100))
 
 			fault.end(s)
@@ -73,6 +74,7 @@ func TestTheOnlyBroker(t *testing.T) {
 				time.Sleep(time.Second)
 				s.Expect(s.a.RestartAt(addr(s.a))).To(Succeed())
 				s.expectAll(sends(), 3*time.Second)
+				s.expectStored(sends())
 				s.Expect(s.duplicates()).To(BeZero())
 			})
 		}
@@ -88,6 +90,20 @@ func TestTheOnlyBroker(t *testing.T) {
 	})
 }
 
+func TestAKeyWhoseBrokerIsAway(t *testing.T) {
+	spec(t, "waits for it through a long outage, and does not move", 2, func(s *stage) {
+		const away = 90 * time.Second
+		p := s.producer()
+		key := s.keyOn(p, s.a, 0)
+		s.a.Stop()
+		sends := s.steadily(p, async, 1, away, keyed(key))
+		time.Sleep(away)
+		s.Expect(s.a.Restart()).To(Succeed())
+		s.expectAll(sends(), away+comeback)
+		s.Expect(sends().shareOf(s.a)).To(BeEquivalentTo(1))
+	})
+}
+
 func TestAFlood(t *testing.T) {
 	spec(t, "is all acknowledged when, of three brokers, one is killed and later one frozen", 3, func(s *stage) {
 		const messages = 6000
@@ -96,6 +112,7 @@ func TestAFlood(t *testing.T) {
 		time.AfterFunc(20*ms, s.a.Kill)
 		time.AfterFunc(40*ms, s.b.Freeze)
 		s.expectAll(flood(), failover)
+		s.expectStored(flood())
 	})
 }
 

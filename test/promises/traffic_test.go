@@ -10,6 +10,7 @@ import (
 
 	"github.com/liftoff/liftoff/broker"
 	"github.com/liftoff/liftoff/producer"
+	"github.com/liftoff/liftoff/route"
 )
 
 // mode starts a send, and has done called with its outcome.
@@ -110,6 +111,24 @@ func (s *stage) expectAll(all outcomes, limit time.Duration) {
 	}
 	if slow := all.slowerThan(limit); len(slow) > 0 {
 		s.t.Fatalf("%d of %d sends took over %v, the worst %v", len(slow), len(all), limit, all.worst())
+	}
+}
+
+// expectStored expects each message to be where its result says.
+func (s *stage) expectStored(all outcomes) {
+	s.t.Helper()
+	type place struct {
+		queue  route.Queue
+		offset int64
+	}
+	ids := make(map[place]string)
+	for _, m := range s.Messages(topic) {
+		ids[place{route.Queue{Topic: topic, Broker: m.Broker, ID: m.QueueID}, m.Offset}] = m.ID
+	}
+	for _, o := range all {
+		if ids[place{o.Queue, o.Offset}] != o.ID {
+			s.t.Fatalf("message %s is not at offset %d of %v", o.ID, o.Offset, o.Queue)
+		}
 	}
 }
 
