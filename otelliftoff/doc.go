@@ -12,5 +12,7 @@
 // [ConsumerHooks] continues each message's trace in its handler and measures that,
 // and [ObserveConsumerStats] adds the lag of each queue.
 //
+// [OutboxHooks] and [ObserveOutbox] do the like for an outbox.
+//
 // Only programs that import this package link OpenTelemetry.
 package otelliftoff
