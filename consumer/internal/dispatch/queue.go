@@ -85,9 +85,9 @@ func (q *Queue) Add(items []Item, claim buffer.Size, next int64) {
 	q.pool.mu.Lock()
 	defer q.pool.mu.Unlock()
 	q.next = next
+	signal(q.progress)
 	if len(items) == 0 {
 		q.config.Buffer.Release(claim)
-		signal(q.progress)
 		return
 	}
 	p := &pull{items: items, left: len(items), claim: claim}
@@ -154,7 +154,7 @@ func (q *Queue) Held() buffer.Size {
 	return q.held
 }
 
-// Progress signals, to one receiver, that Offset may have changed.
+// Progress signals, to one receiver, that Offset may have changed: after Add or Done.
 func (q *Queue) Progress() <-chan struct{} { return q.progress }
 
 // Freed signals, to one receiver, that Held has fallen.

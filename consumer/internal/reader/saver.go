@@ -32,14 +32,15 @@ func (r *reader) newSaver(pending *dispatch.Queue) *saver {
 	return &saver{reader: r, pending: pending, saved: -1}
 }
 
-// run saves at once, since the queue may have no offset yet, and then as the offset
-// moves, until ctx ends. A request under way only ends at once with leased.
+// run saves after the first pull, which creates the group at a broker behind a proxy,
+// and then as the offset moves, until ctx ends. A request that is under way by then
+// gets a little longer, unless leased ends too.
 func (s *saver) run(ctx, leased context.Context) {
 	requests, cancel := wait.Linger(leased, ctx, partingTimeout)
 	defer cancel()
 	task := s.task("saving the offset")
-	for ctx.Err() == nil && task.Do(ctx, func() error { return s.save(requests, s.pending.Offset()) }) == nil {
-		s.awaitProgress(ctx)
+	for s.awaitProgress(ctx); ctx.Err() == nil; s.awaitProgress(ctx) {
+		_ = task.Do(ctx, func() error { return s.save(requests, s.pending.Offset()) }) // It only fails as ctx ends.
 	}
 }
 
