@@ -3,7 +3,6 @@ package consumer_test
 import (
 	"bytes"
 	"context"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -54,10 +53,10 @@ func TestAMessage(t *testing.T) {
 		r.Expect(r.cluster.MessageCount("%DLQ%shop%billing")).To(Equal(1))
 	})
 	onBothVersions(t, "can be answered if it is a request", func(r *rig) {
-		var refusal atomic.Value
+		refusals := make(chan error, 1)
 		r.start(func(ctx context.Context, m *consumer.Message) error {
 			if err := m.Reply(ctx, append([]byte("re: "), m.Body...)); err != nil {
-				refusal.Store(err)
+				refusals <- err
 			}
 			return nil
 		})
@@ -65,7 +64,7 @@ func TestAMessage(t *testing.T) {
 		r.Expect(reply, err).To(HaveField("Body", []byte("re: price?")))
 		r.sendTo("broker-a", 0, 1)
 		time.Sleep(soon)
-		r.Expect(refusal.Load()).To(MatchError(consumer.ErrNotRequest))
+		r.Expect(refusals).To(Receive(MatchError(consumer.ErrNotRequest)))
 		r.Expect(new(consumer.Message).Reply(r.t.Context(), nil)).To(MatchError(consumer.ErrNotRequest))
 	}, embedded.WithBrokers(2))
 }
