@@ -49,6 +49,28 @@ func TestTheFlow(t *testing.T) {
 		r.Expect(sizes).To(ConsistOf(10, 10, 5, 10, 10, 5))
 		r.Expect(r.cluster.DelayedMessages(retries)).To(HaveLen(10))
 	})
+	spec(t, "drains a far broker's backlog in few round trips, in order whatever the sizes", func(r *rig) {
+		p, random := r.newProducer(), rand.NewChaCha8([32]byte{})
+		for i := range 3200 {
+			body := make([]byte, 10)
+			if i/100 == 15 && i%3 == 0 { // These cut some answers short.
+				body = make([]byte, 60_000)
+			}
+			_, _ = random.Read(body)
+			m := &producer.Message{Topic: "orders", Body: body, Queue: &route.Queue{Broker: "broker-a"}}
+			r.Expect(p.SendAsync(r.t.Context(), m, func(producer.Result, error) {})).To(Succeed())
+		}
+		r.Expect(p.Flush(r.t.Context())).To(Succeed())
+		m := r.newMember(consumer.WithOrder())
+		m.machine.Link(r.brokerA().Addr()).SetLatency(50 * time.Millisecond)
+		r.run(m, succeed)
+		time.Sleep(5 * time.Second) // One pull at a time would take 10 s.
+		got := m.got()
+		r.Expect(len(got)).To(Equal(3200))
+		for i, message := range got {
+			r.Expect(message.Offset).To(BeEquivalentTo(i))
+		}
+	})
 	spec(t, "runs as many handlers as it may, and no more", func(r *rig) {
 		r.sendToAll(20)
 		r.Expect(r.start(block, consumer.WithConcurrency(7)).got()).To(HaveLen(7))

@@ -24,7 +24,8 @@ func (s Size) Minus(other Size) Size {
 	return Size{s.Messages - other.Messages, s.Bytes - other.Bytes}
 }
 
-func (s Size) atMost(limit Size) Size {
+// AtMost returns the smaller of each part of two sizes.
+func (s Size) AtMost(limit Size) Size {
 	return Size{min(s.Messages, limit.Messages), min(s.Bytes, limit.Bytes)}
 }
 
@@ -61,7 +62,7 @@ func (b *Buffer) Share() Size {
 
 // Claim waits for room until ctx ends, and returns what to release.
 func (b *Buffer) Claim(ctx context.Context, want Size) (Size, error) {
-	want = want.atMost(b.limit)
+	want = want.AtMost(b.limit)
 	if err := b.bytes.Acquire(ctx, int64(want.Bytes)); err != nil {
 		return Size{}, err
 	}
@@ -75,7 +76,7 @@ func (b *Buffer) Claim(ctx context.Context, want Size) (Size, error) {
 // Resize trades a claim for one of another size, without waiting. If there is no
 // room for that, it releases the claim and reports false.
 func (b *Buffer) Resize(claim, want Size) (Size, bool) {
-	want = want.atMost(b.limit)
+	want = want.AtMost(b.limit)
 	if !resize(b.bytes, claim.Bytes, want.Bytes) {
 		b.Release(claim)
 		return Size{}, false

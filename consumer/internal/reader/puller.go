@@ -3,6 +3,7 @@ package reader
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -15,8 +16,12 @@ import (
 )
 
 const (
-	// maxPull is more than the 32 that a broker gives by default.
-	maxPull = 128
+	// maxCount is how many messages of a queue are asked for at once.
+	maxCount = 320
+	// maxAhead is how many pulls of a queue are made beside one.
+	maxAhead = 8
+	// strideBytes is safely below the 256 KiB at which a broker cuts an answer short.
+	strideBytes = 192 << 10
 	// firstGuess is the size of a message until one has been seen.
 	firstGuess = 8 << 10
 	// itemSize is about the memory that a message takes beside its bytes.
@@ -42,6 +47,9 @@ type puller struct {
 	offset      int64
 	behind      bool // the queue is thought to have a message at offset
 	messageSize int  // the mean of the latest pull
+	// stride is how many messages the broker gives at most in one answer. It is zero
+	// until that is known, and while a filter makes the next offset unpredictable.
+	stride int
 }
 
 func (r *reader) newPuller(pending *dispatch.Queue, offset int64) *puller {
@@ -83,7 +91,7 @@ func (p *puller) run(ctx context.Context) (to int64, moved bool) {
 func (p *puller) awaitShare(ctx context.Context) int {
 	for ctx.Err() == nil {
 		share, held := p.Buffer.Share(), p.pending.Held()
-		count := max(min(maxPull, share.Messages/2, share.Bytes/2/p.messageSize), 1)
+		count := max(min(maxCount, share.Messages/2, share.Bytes/2/p.messageSize), 1)
 		if room := share.Minus(held); held.Messages == 0 || room.Messages >= count && room.Bytes >= count*p.messageSize {
 			return count
 		}
@@ -105,38 +113,89 @@ func (p *puller) refreshEnd(ctx context.Context) {
 	}
 }
 
-// pull makes one pull, and adds its messages to the queue if there is room.
-func (p *puller) pull(ctx context.Context, count int) (_ remote.Pulled, err error) {
+// pull asks for count messages, and adds those that there is room for to the queue.
+// It returns the last answer that counts.
+func (p *puller) pull(ctx context.Context, count int) (last remote.Pulled, err error) {
 	var claim buffer.Size
 	if p.behind {
 		if claim, err = p.Buffer.Claim(ctx, buffer.Size{Messages: count, Bytes: count * p.messageSize}); err != nil {
 			return remote.Pulled{}, err
 		}
 	}
-	pulled, err := p.Brokers.Pull(ctx, remote.Pull{Queue: p.queue, Filter: p.filter, Offset: p.offset, Count: count, Wait: !p.behind})
-	var items []dispatch.Item
-	if err == nil {
-		items, err = decode(pulled.Records)
-	}
-	if err != nil {
-		p.Buffer.Release(claim)
-		return remote.Pulled{}, err
-	}
-	p.end.Store(pulled.End)
+	defer func() { p.Buffer.Release(claim) }()
 
-	size := buffer.Size{Messages: len(items), Bytes: len(pulled.Records)}
+	pulls := p.plan(count)
+	answers, errs := make([]remote.Pulled, len(pulls)), make([]error, len(pulls))
+	var ahead sync.WaitGroup
+	for i := 1; i < len(pulls); i++ {
+		ahead.Go(func() { answers[i], errs[i] = p.Brokers.Pull(ctx, pulls[i]) })
+	}
+	answers[0], errs[0] = p.Brokers.Pull(ctx, pulls[0])
+	ahead.Wait()
+
+	if i := slices.IndexFunc(answers, func(a remote.Pulled) bool { return a.Reset }); i >= 0 {
+		return answers[i], nil // A broker tells only one pull.
+	}
+	for i, pull := range pulls {
+		if pull.Offset != p.offset || last.Moved {
+			break
+		}
+		if last, err = answers[i], errs[i]; err == nil {
+			err = p.add(pull, last, &claim)
+		}
+		if err != nil {
+			return remote.Pulled{}, err
+		}
+	}
+	return last, nil
+}
+
+// plan splits count into pulls that are made at once, each from where the one before
+// is expected to end. A broker's answers are small, so one at a time would spend a
+// backlog on round trips. The last asks for more, to learn if the stride has grown.
+func (p *puller) plan(count int) []remote.Pull {
+	next := remote.Pull{Queue: p.queue, Filter: p.filter, Offset: p.offset, Count: count, Wait: !p.behind}
+	stride := min(p.stride, strideBytes/p.messageSize+1)
+	var pulls []remote.Pull
+	for stride > 0 && len(pulls) < maxAhead && next.Count >= 3*stride && next.Offset+int64(stride) < p.end.Load() {
+		pull := next
+		pull.Count = stride
+		pulls = append(pulls, pull)
+		next.Offset, next.Count = next.Offset+int64(stride), next.Count-stride
+	}
+	return append(pulls, next)
+}
+
+// add moves an answer's messages to the queue with their room, which it takes from
+// claim as far as that goes. Without room it drops them.
+func (p *puller) add(pull remote.Pull, answer remote.Pulled, claim *buffer.Size) error {
+	items, err := decode(answer.Records)
+	if err != nil {
+		return err
+	}
+	size := buffer.Size{Messages: len(items), Bytes: len(answer.Records)}
 	for i := range items {
 		size.Bytes += itemSize + len(items[i].Properties)
 	}
 	if len(items) > 0 {
 		p.messageSize = size.Bytes/len(items) + 1
 	}
-	if claim, fits := p.Buffer.Resize(claim, size); fits {
-		p.pending.Add(slices.DeleteFunc(items, p.unwanted), claim, max(pulled.Next, p.offset))
-		p.offset = max(pulled.Next, p.offset)
+	switch {
+	case answer.Next-pull.Offset != int64(len(items)):
+		p.stride = 0
+	case len(items) < pull.Count && answer.Next < answer.End:
+		p.stride = len(items)
 	}
-	p.behind = p.offset < pulled.End
-	return pulled, nil
+
+	part := size.AtMost(*claim)
+	*claim = claim.Minus(part)
+	if room, fits := p.Buffer.Resize(part, size); fits {
+		p.offset = max(answer.Next, p.offset)
+		p.pending.Add(slices.DeleteFunc(items, p.unwanted), room, p.offset)
+	}
+	p.end.Store(answer.End)
+	p.behind = p.offset < answer.End
+	return nil
 }
 
 // unwanted catches a tag with the same hash as a wanted one, as brokers go by that.
@@ -151,7 +210,7 @@ func decode(records []byte) (items []dispatch.Item, err error) {
 			return nil, err
 		}
 		if items == nil { // The others are likely to be of its size.
-			items = make([]dispatch.Item, 0, min(1+(len(records)+record.Size()/2)/record.Size(), maxPull))
+			items = make([]dispatch.Item, 0, min(1+(len(records)+record.Size()/2)/record.Size(), maxCount))
 		}
 		items = append(items, dispatch.Item{Record: record})
 	}
