@@ -56,7 +56,7 @@ var _ = onBothVersions("A replay", func(version broker.Version) {
 		Expect(s.admin.Replay(ctx, "billing")).To(ConsistOf(sent(1)))
 		Expect(s.Messages(retries)).To(ConsistOf(And(
 			haveBody("A-17"), HaveField("ID", "id"), HaveField("Tag", "paid"), HaveField("Keys", ConsistOf("k")), HaveField("ReconsumeTimes", 0),
-			HaveField("Properties", And(HaveKeyWithValue("shop", "9"), HaveKeyWithValue(protocol.PropRetryTopic, "orders"))),
+			HaveField("Properties", And(HaveKeyWithValue("shop", "9"), HaveKeyWithValue(protocol.PropRetryTopic, "orders"), Not(HaveKey(protocol.PropDelay)))),
 		)))
 		Expect(s.MessageCount("orders")).To(Equal(1))
 	})

@@ -103,7 +103,7 @@ var _ = Describe("The client", func() {
 
 	It("sees only its namespace, by plain names", inTime, func(ctx SpecContext) {
 		s := newStage(broker.Version5)
-		s.join(ctx)
+		Expect(s.CreateTopic("outside", 1)).To(Succeed())
 		s.enter("shop")
 		Expect(s.admin.CreateTopic(ctx, "orders", admin.TopicConfig{Queues: 1})).To(HaveLen(2))
 		s.join(ctx)

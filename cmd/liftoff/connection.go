@@ -98,8 +98,10 @@ func (c *connection) overrides() (given []override) {
 
 	secure := c.TLS != nil && *c.TLS || c.TLSInsecure != nil && *c.TLSInsecure
 	for _, o := range []override{
-		{"--tls-ca", "LIFTOFF_TLS_CA", c.TLSCA}, {"--tls-cert", "LIFTOFF_TLS_CERT", c.TLSCert},
-		{"--tls-key", "LIFTOFF_TLS_KEY", c.TLSKey}, {"--tls-server-name", "LIFTOFF_TLS_SERVER_NAME", c.TLSServerName},
+		{"--tls-ca", "LIFTOFF_TLS_CA", c.TLSCA},
+		{"--tls-cert", "LIFTOFF_TLS_CERT", c.TLSCert},
+		{"--tls-key", "LIFTOFF_TLS_KEY", c.TLSKey},
+		{"--tls-server-name", "LIFTOFF_TLS_SERVER_NAME", c.TLSServerName},
 	} {
 		if o.value != "" {
 			given, secure = append(given, o), true

@@ -27,7 +27,7 @@ func (o *messagePrinter) print(m *admin.Message) error {
 	if m.BodyErr != nil {
 		o.skipped++
 		o.Notef("Skipping %s, whose body cannot be decompressed: %v", placeOf(m), m.BodyErr)
-		return nil
+		return nil //nolint:nilerr // The rest is printed, and omissions reports it.
 	}
 	o.printed.Add(1)
 	switch {
