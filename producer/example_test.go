@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"net/http"
+	"net/http/httptest"
 	"time"
 
 	"github.com/liftoff/liftoff/broker"
@@ -229,4 +231,23 @@ func ExampleProducer_Stats() {
 	// Output:
 	// sent: 1 failed: 0 buffered: 0
 	// broker-a has 1 connection
+}
+
+func ExampleProducer_Readiness() {
+	p, _, stop := startExample()
+	defer stop()
+	if err := p.Ping(context.Background(), "orders"); err != nil {
+		log.Fatal(err)
+	}
+
+	ready := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if err := p.Readiness("orders").Free; err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		}
+	})
+
+	answer := httptest.NewRecorder()
+	ready.ServeHTTP(answer, nil)
+	fmt.Println(answer.Code)
+	// Output: 200
 }

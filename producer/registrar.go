@@ -138,7 +138,9 @@ func (r *registrar) beat(ctx context.Context, broker remoting.Endpoint, conn *re
 	defer cancel()
 	var err error
 	if conn == nil {
-		conn, err = r.cluster.Pool.Conn(ctx, broker)
+		if conn, err = r.cluster.Pool.Conn(ctx, broker); err != nil {
+			r.cluster.Log.Outcome(cluster.Heartbeats(broker), err)
+		}
 	}
 	if err == nil {
 		err = r.cluster.Heartbeat(ctx, conn, protocol.HeartbeatBody{Producers: []protocol.ProducerData{{Group: r.group}}})
