@@ -75,7 +75,7 @@ func (c *Conn) writeLoop() error {
 			}
 			stall.Reset(writeStall)
 			chunk, rest = nextChunk(chunk[:0], rest)
-			if err := c.wrote(c.socket.write(chunk)); err != nil {
+			if err := c.write(chunk); err != nil {
 				return err
 			}
 			clear(chunk)
@@ -86,6 +86,15 @@ func (c *Conn) writeLoop() error {
 			taken.buffer = nil
 		}
 	}
+}
+
+// write gives chunk to the socket, and records what has left. If a dialer's own
+// connection ends the goroutine, all of it may have.
+func (c *Conn) write(chunk [][]byte) error {
+	n, err := sizeOf(chunk), ErrClosed
+	defer func() { c.wrote(n, err) }()
+	n, err = c.socket.write(chunk)
+	return err
 }
 
 // nextChunk moves up to writeChunk bytes from the front of parts to chunk.
@@ -109,8 +118,8 @@ func (c *Conn) takeQueued(spare backlog) (taken backlog) {
 	return taken
 }
 
-// wrote records a write, reports the frames that it completed, and returns err.
-func (c *Conn) wrote(n int, err error) error {
+// wrote records a write, and reports the frames that it completed.
+func (c *Conn) wrote(n int, err error) {
 	c.mu.Lock()
 	c.out.written += int64(n)
 	count := 0
@@ -128,5 +137,4 @@ func (c *Conn) wrote(n int, err error) error {
 	for _, m := range passed {
 		m.witness.Written(nil)
 	}
-	return err
 }
