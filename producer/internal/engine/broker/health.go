@@ -122,7 +122,7 @@ func (b *Broker) Latency() time.Duration { return max(b.health.average, b.health
 // answered records a proper answer to a send, even a late one.
 func (b *Broker) answered(now, latency time.Duration, peers Peers) {
 	h := &b.health
-	if h.average == 0 || h.onTrial || h.trouble != none {
+	if h.average == 0 || h.onTrial || h.trouble != none || now-h.sampledAt > sampleLife {
 		h.average = max(latency, 1) // The old average describes other times.
 	} else {
 		h.average += (latency - h.average) / 4
@@ -130,7 +130,7 @@ func (b *Broker) answered(now, latency time.Duration, peers Peers) {
 	h.latest, h.sampledAt, b.awaitedSince = latency, now, now
 	wasSlow := h.trouble == slow || h.onTrial
 	switch {
-	case peers.outpace(now, b, h.average):
+	case peers.outpace(now, b, min(h.average, latency)): // A prompt answer shows that the trouble is over.
 		h.peers = peers
 		h.suffer(now, slow)
 	case wasSlow && h.peers.outpace(now, b, h.average):
