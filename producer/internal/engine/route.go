@@ -86,19 +86,26 @@ func (e *Engine) routeAge(t *topic) time.Duration {
 
 func unwell(b *broker.Broker) bool { return b.State() != route.Healthy }
 
-// confirmed reports whether t's route has been looked up since b last reconnected,
-// and has that done if not. A broker that moved may have left its address to one of
-// another cluster, which would acknowledge our messages.
+// confirmed reports whether t's route has been looked up since b last reconnected
+// and still lists it, and has that done if not. A broker that moved may have left its
+// address to one of another cluster, which would acknowledge our messages.
 func (e *Engine) confirmed(t *topic, b *broker.Broker) bool {
 	at := b.ReconnectedAt()
-	if at == 0 {
+	if at == 0 || t.confirmedAt[b.Name] == at {
 		return true
 	}
 	if t.recheckAt < at {
 		t.recheckAt, t.lookedAt = e.now, 0
 		_, _, _ = e.config.Transport.Route(t.name, 0)
 	}
-	return t.lookedAt != 0 || e.now-t.recheckAt >= recheckTimeout
+	if t.lookedAt == 0 && e.now-t.recheckAt < recheckTimeout || t.keys.Away(b.Name) {
+		return false
+	}
+	if t.confirmedAt == nil {
+		t.confirmedAt = make(map[string]time.Duration)
+	}
+	t.confirmedAt[b.Name] = at
+	return true
 }
 
 // reroute follows a change in t's queues or addresses. Keys were hashed over before.

@@ -29,6 +29,8 @@ type topic struct {
 	lookedAt time.Duration // when the latest look-up ended
 	// recheckAt is when it asked for a look-up because a broker had reconnected.
 	recheckAt time.Duration
+	// confirmedAt has, by broker name, the latest reconnection that has been cleared for use.
+	confirmedAt map[string]time.Duration
 
 	keys    placement.Keys
 	brokers map[string]*broker.Broker // by name, of all that may have messages pinned to them

@@ -84,5 +84,8 @@ func (k *Keys) Addr(broker string) string {
 	return cmp.Or(k.vanished[broker].addr, k.route.Masters[broker])
 }
 
+// Away reports whether a broker has vanished from the route, and still holds keys.
+func (k *Keys) Away(broker string) bool { return k.vanished[broker].addr != "" }
+
 // Missing reports whether a broker has lately vanished from the route.
 func (k *Keys) Missing() bool { return len(k.vanished) > 0 }
