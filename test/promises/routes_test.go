@@ -45,6 +45,19 @@ func TestAfterALostConnection(t *testing.T) {
 		})
 	}
 
+	spec(t, "another cluster's broker gets none of the keys that wait for one that has left", 2, func(s *stage) {
+		p := s.producer()
+		key, vacated := s.keyOn(p, s.a, 0), s.a.Addr()
+		s.a.Stop()
+		stranger := embedded.StartForTest(s.t, embedded.WithNetwork(s.network), embedded.WithBrokerOptions(broker.WithAddr(vacated)))
+		waiting := s.steadily(p, async, 10, outage, keyed(key))
+		time.Sleep(outage)
+		s.Expect(s.a.RestartAt("127.0.0.1:0")).To(Succeed())
+
+		s.expectAll(waiting(), outage+comeback)
+		s.Expect(stranger.Brokers()[0].ReceivedMessages()).To(BeZero())
+	})
+
 	for name, fault := range map[string]func(*stage){
 		"down":   func(s *stage) { s.NameServer(0).Kill() },
 		"frozen": func(s *stage) { s.NameServer(0).Freeze() },
@@ -73,6 +86,14 @@ func TestABrokersHealth(t *testing.T) {
 		s.a.Freeze()
 		s.expectAll(s.steadily(p, blocking, 50, 6*time.Second, order)(), failover)
 		s.expectAll(audits(), atOnce)
+	})
+
+	spec(t, "is not judged by a late answer of long ago", 2, func(s *stage) {
+		p := s.producer()
+		s.a.Inject(broker.Latency(5500 * ms).Times(1))
+		s.expectAll(s.burst(p, async, 1, pinned(s.a, 0))(), resend)
+		time.Sleep(comeback)
+		s.expectEvenShares(p)
 	})
 
 	spec(t, "recovers from a go-away, a failed redial and a late acknowledgement", 2, func(s *stage) {

@@ -32,6 +32,8 @@ type fault struct {
 	final bool
 	// rerouted is set if it changes a route, and remaps if that moves keys.
 	rerouted, remaps bool
+	// unlists is set if it takes a broker out of the routes.
+	unlists bool
 	// forgets is set if a nameserver's routes are incomplete as it ends.
 	forgets bool
 
@@ -72,6 +74,9 @@ func (w *world) drawFault(d workload.Dice) (f fault, target string) {
 	b := workload.Pick(d, w.cluster.Brokers()...)
 	family := workload.Pick(d, w.processFaults, w.answerFaults, w.linkFaults, w.routeFaults)
 	f = workload.Pick(d, family(d, b)...)
+	if f.unlists && w.plan.strangers {
+		return w.drawFault(d)
+	}
 	f.broker = b.Name()
 	return f, b.Name()
 }
@@ -99,7 +104,7 @@ func (w *world) report(err error) {
 func (w *world) processFaults(_ workload.Dice, b *broker.Server) []fault {
 	return []fault{
 		{name: "is dead", cost: 2, begin: until(b.Kill, w.restart(b))},
-		{name: "is stopped", cost: 2, rerouted: true, begin: until(b.Stop, w.restart(b))},
+		{name: "is stopped", cost: 2, rerouted: true, unlists: true, begin: until(b.Stop, w.restart(b))},
 		{name: "is frozen", cost: anyNumber, begin: until(b.Freeze, b.Thaw)},
 		{name: "serves no new connection", cost: anyNumber, begin: until(b.PauseAccepting, b.ResumeAccepting)},
 	}
@@ -157,7 +162,7 @@ func (w *world) routeFaults(d workload.Dice, b *broker.Server) []fault {
 		{name: fmt.Sprintf("has %d queues of %s", queues, topic), rerouted: true, remaps: true, begin: until(
 			func() { w.report(b.CreateTopic(topic, queues)) }, nil)},
 		{name: "is read-only", rerouted: true, remaps: true, begin: until(func() { b.SetReadOnly(true) }, func() { b.SetReadOnly(false) })},
-		{name: "is out of the routes", cost: 1, rerouted: true, begin: until(b.Unregister, w.restart(b))},
+		{name: "is out of the routes", cost: 1, rerouted: true, unlists: true, begin: until(b.Unregister, w.restart(b))},
 	}
 }
 
@@ -175,7 +180,8 @@ func (w *world) nameServerFaults(ns *nameserver.Server) []fault {
 	link := w.machine.Link(ns.Addr())
 	return []fault{
 		{name: "is dead", forgets: true, begin: until(ns.Kill, w.restart(ns))},
-		{name: "is frozen", begin: until(ns.Freeze, ns.Thaw)},
+		// A freeze would also reorder the brokers' registrations, and so falsify routes.
+		{name: "answers no look-up", begin: until(func() { ns.Inject(nameserver.LoseReply()) }, ns.ClearFaults)},
 		{name: "is out of reach", begin: until(link.Partition, link.Heal)},
 		{name: "has its connections go silent", lingers: routeRefresh, begin: until(link.Silence, nil)},
 		{name: "is busy", begin: until(func() { ns.Inject(nameserver.Answer(nameserver.SystemBusy)) }, ns.ClearFaults)},

@@ -31,7 +31,8 @@ type plan struct {
 
 	senders, faults int
 	// strangers lets another cluster's broker take an address that one of ours has
-	// left. Only a nameserver can reveal that, so then those do not fail.
+	// left. Only a route can reveal that, so then no nameserver fails, and no topic
+	// loses its route with its only broker.
 	strangers bool
 
 	asyncBudget                  time.Duration

@@ -80,6 +80,7 @@ func (a *auditor) checkOutcome(e *Entry) {
 	if o.Err != nil {
 		var sendError *producer.SendError
 		a.require(errors.As(o.Err, &sendError), e, "failed with a %T", o.Err)
+		a.require(documented(o.Err), e, "failed for no documented cause")
 		a.require(producer.MaybeDelivered(o.Err) || len(copies) == 0, e, "stored, though MaybeDelivered is false")
 	}
 	if e.Withdrawn {
@@ -170,6 +171,15 @@ func (a *auditor) checkStats(book *Ledger, stats producer.Stats) {
 		a.findings = append(a.findings, fmt.Sprintf("%d were offered, %d were told of success and %d of those were reported lost, but Stats has %+v",
 			len(book.entries), succeeded, book.untold, stats))
 	}
+}
+
+// documented reports whether err matches a cause that the manual lists.
+func documented(err error) bool {
+	var answer *producer.BrokerError
+	return errors.As(err, &answer) || slices.ContainsFunc([]error{
+		context.DeadlineExceeded, context.Canceled, producer.ErrBufferFull, producer.ErrClosed, producer.ErrNoAnswer,
+		producer.ErrNoNameServer, producer.ErrNoRoute, producer.ErrOrderBroken, producer.ErrTopicNotFound,
+	}, func(cause error) bool { return errors.Is(err, cause) })
 }
 
 func sameQueue(a, b broker.Message) bool { return a.Broker == b.Broker && a.QueueID == b.QueueID }
