@@ -90,6 +90,7 @@ linters:
             - github.com/liftoff/liftoff/connect
             - github.com/liftoff/liftoff/internal/protocol
             - github.com/liftoff/liftoff/internal/remoting
+            - github.com/liftoff/liftoff/internal/serial
             - github.com/liftoff/liftoff/route
         producer:
           list-mode: lax

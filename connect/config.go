@@ -64,6 +64,8 @@ type Config struct {
 
 // Validate returns an error that names a field with a wrong value, or nil. Every
 // client calls it.
+//
+//nolint:staticcheck // Its errors begin with the name of a field.
 func (c Config) Validate() error {
 	switch {
 	case c.Resolver != nil && len(c.NameServers) > 0:

@@ -2,13 +2,13 @@ package promises_test
 
 import (
 	"context"
+	"encoding/base64"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
 
 	"github.com/liftoff/liftoff/broker"
-	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/producer"
 )
 
@@ -85,7 +85,7 @@ func TestARecall(t *testing.T) {
 			s.a.Inject(broker.LoseConnection().Times(1))
 			o := s.burst(p, send, 1, reminder)()[0]
 			s.Expect(o.err).To(And(MatchError(producer.ErrNoAnswer), Satisfy(producer.MaybeDelivered)))
-			s.Expect(protocol.ParseRecallHandle(o.RecallHandle)).To(HaveField("MessageID", o.ID))
+			s.Expect(base64.URLEncoding.DecodeString(o.RecallHandle)).To(MatchRegexp(`^v1 orders broker-a \d+ %s$`, o.ID))
 			s.Expect(p.Recall(s.ctx, o.RecallHandle)).To(Succeed())
 			s.Expect(s.delivered()).To(BeZero())
 		})
@@ -100,7 +100,7 @@ func TestARecall(t *testing.T) {
 		p := s.producer()
 		s.a.Inject(broker.LoseConnection().Times(1))
 		handle := s.sendTwice(p)
-		s.Expect(protocol.ParseRecallHandle(handle)).To(Satisfy(func(h protocol.RecallHandle) bool { return h.DueAt%1000 == 1 }))
+		s.Expect(base64.URLEncoding.DecodeString(handle)).To(MatchRegexp(`^v1 orders broker-a \d+001 `))
 		s.Expect(p.Recall(s.ctx, handle)).To(Succeed())
 		s.Expect(s.delivered()).To(BeZero())
 	})
@@ -125,9 +125,7 @@ func TestARecall(t *testing.T) {
 		p := s.producer()
 		s.a.Inject(broker.LoseConnection().Times(1))
 		handle := s.sendTwice(p)
-		copies, err := protocol.ParseCopies(handle)
-		s.Expect(err).NotTo(HaveOccurred())
-		time.Sleep(time.Until(time.UnixMilli(copies.DueAt - 10)))
+		time.Sleep(reminderDelay - atOnce)
 		start := time.Now()
 		s.Expect(p.Recall(s.ctx, handle)).To(MatchError(producer.ErrTooLate))
 		s.Expect(time.Since(start)).To(BeNumerically("<", atOnce))
