@@ -43,14 +43,18 @@ func spawn(r role) *process {
 	return p
 }
 
-// nextLeader waits until one of relays takes the lease, and returns its index.
+// newLeader returns the index of a relay that has taken the lease since the last call, or -1.
+func newLeader(relays []*process) int {
+	return slices.IndexFunc(relays, func(p *process) bool {
+		said, _ := gbytes.Say("took the lease").Match(p.log)
+		return said
+	})
+}
+
 func nextLeader(ctx context.Context, relays []*process) (i int) {
 	GinkgoHelper()
 	Eventually(ctx, func() int {
-		i = slices.IndexFunc(relays, func(p *process) bool {
-			said, _ := gbytes.Say("took the lease").Match(p.log)
-			return said
-		})
+		i = newLeader(relays)
 		return i
 	}).ShouldNot(Equal(-1))
 	return i
@@ -98,6 +102,17 @@ var _ = DescribeTable("A ledger under faults has no message lost, phantom or out
 		writeSome := func() {
 			Eventually(ctx, committed).WithPolling(100 * time.Millisecond).Should(BeNumerically(">", committed()+1000))
 		}
+		// Without this, faults would follow so closely that most messages were sent after the last.
+		relayHalf := func() {
+			start, err := box.Stats(ctx)
+			Expect(err).NotTo(HaveOccurred())
+			goal := int64(committed()) - start.Backlog/2
+			Eventually(ctx, func() (int64, error) {
+				written := committed()
+				now, err := box.Stats(ctx)
+				return int64(written) - now.Backlog, err
+			}).WithPolling(200 * time.Millisecond).Should(BeNumerically(">=", goal))
+		}
 
 		var (
 			leader    = nextLeader(ctx, relays)
@@ -108,27 +123,34 @@ var _ = DescribeTable("A ledger under faults has no message lost, phantom or out
 			leader = nextLeader(ctx, relays)
 			takeovers = append(takeovers, time.Since(start).Round(100*time.Millisecond))
 		}
+		working := func() *process { // On a starved machine the lease also moves by itself.
+			for i := newLeader(relays); i >= 0; i = newLeader(relays) {
+				leader = i
+			}
+			return relays[leader]
+		}
 		for round := 0; round == 0 || committed() < *ledgerMessages; round++ {
 			By("killing a broker, a writer and the relay")
 			mend := cluster.kill(ctx, round%2)
 			writeSome()
 			writers[round%2].Kill()
-			relays[leader].Kill()
+			working().Kill()
 			writers[round%2], relays[leader] = spawn(writer), spawn(relay)
 			takeOver()
+			writeSome()
 			mend()
+			relayHalf()
 
 			By("freezing the other broker and then the relay, and crashing the database")
-			writeSome()
 			mend = cluster.freeze(ctx, 1-round%2)
 			writeSome()
-			paused := relays[leader]
+			paused := working()
 			pause(ctx, paused, dialect, db)
 			crashDatabase()
 			takeOver()
 			mend()
 			Expect(paused.Signal(syscall.SIGCONT)).To(Succeed())
-			writeSome()
+			relayHalf()
 			crashDatabase()
 		}
 		for _, p := range slices.Concat(writers, relays) {
@@ -148,10 +170,10 @@ var _ = DescribeTable("A ledger under faults has no message lost, phantom or out
 		Expect(messages).To(BeNumerically(">=", *ledgerMessages))
 		AddReportEntry("ledger", fmt.Sprintf("%d messages, %d duplicates, %d takeovers, the slowest in %v", messages, copies-messages, len(takeovers), slices.Max(takeovers)))
 	},
-	Entry("on PostgreSQL", SpecTimeout(20*time.Minute), outbox.Postgres, database.StartPostgres, bundledBrokers),
-	Entry("on MariaDB", SpecTimeout(20*time.Minute), outbox.MySQL, database.StartMariaDB, bundledBrokers),
-	Entry("on SQLite", SpecTimeout(20*time.Minute), outbox.SQLite, nil, bundledBrokers),
-	Entry("with real RocketMQ", SpecTimeout(20*time.Minute), outbox.Postgres, database.StartPostgres, realBrokers),
+	Entry("on PostgreSQL", SpecTimeout(30*time.Minute), outbox.Postgres, database.StartPostgres, bundledBrokers),
+	Entry("on MariaDB", SpecTimeout(30*time.Minute), outbox.MySQL, database.StartMariaDB, bundledBrokers),
+	Entry("on SQLite", SpecTimeout(30*time.Minute), outbox.SQLite, nil, bundledBrokers),
+	Entry("with real RocketMQ", SpecTimeout(30*time.Minute), outbox.Postgres, database.StartPostgres, realBrokers),
 )
 
 // pause stops a relay. On SQLite it tries again if the relay had the one write lock,
