@@ -1,0 +1,177 @@
+package cli_test
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/liftoff/liftoff/test/interop/internal/peer"
+	"github.com/liftoff/liftoff/test/interop/internal/rocketmq"
+)
+
+// sum adds up a field of JSON objects.
+func sum(objects []map[string]any, field string) (total int) {
+	for _, object := range objects {
+		n, _ := object[field].(float64)
+		total += int(n)
+	}
+	return total
+}
+
+var _ = DescribeTableSubtree("Operating two brokers with accounts, the command", Ordered, ContinueOnFailure, func(version rocketmq.Version, kind peer.Kind) {
+	var (
+		cluster  *rocketmq.Cluster
+		sh       shell
+		official peer.Client
+		target   peer.Target
+	)
+	BeforeAll(func(ctx SpecContext) {
+		account := rocketmq.Account{AccessKey: "checkout", SecretKey: "checkout-secret"}
+		cluster = startCluster(ctx, rocketmq.Config{Version: version, Brokers: 2, Recall: version == rocketmq.V5, Accounts: []rocketmq.Account{account}})
+		target = peer.Target{NameServers: cluster.NameServers(), AccessKey: rocketmq.AdminAccessKey, SecretKey: rocketmq.AdminSecretKey}
+		sh = shell{"NAMESRV_ADDR=" + cluster.NameServer().Addr(), "ROCKETMQ_ACCESS_KEY=" + target.AccessKey, "ROCKETMQ_SECRET_KEY=" + target.SecretKey}
+		var err error
+		official, err = peer.Start(ctx, kind)
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(official.Close)
+	}, startUp)
+
+	ask := func(ctx context.Context, args ...string) []map[string]any {
+		GinkgoHelper()
+		return objects(sh.run(ctx, append(args, "--json")...))
+	}
+	awaitCount := func(ctx context.Context, topic string, n int) {
+		GinkgoHelper()
+		Eventually(ctx, cluster.Admin().Count).WithArguments(topic).Should(BeEquivalentTo(n))
+	}
+	// fill makes a topic with one queue on each broker, and sends it lines of JSON.
+	fill := func(ctx context.Context, topic string, lines ...string) []map[string]any {
+		GinkgoHelper()
+		sh.run(ctx, "topic", "create", topic, "--queues=1")
+		receipts := objects(sh.pipe(ctx, strings.Join(lines, "\n"), "send", topic, "--json", "--mode=sync"))
+		awaitCount(ctx, topic, len(lines))
+		return receipts
+	}
+	// consume starts an official consumer, and returns it with a func that stops it.
+	consume := func(ctx context.Context, config peer.ConsumerConfig) (peer.Consumer, func()) {
+		GinkgoHelper()
+		consumer, err := official.StartConsumer(ctx, target, config)
+		Expect(err).NotTo(HaveOccurred())
+		stop := sync.OnceFunc(func() { Expect(consumer.Close()).To(Succeed()) })
+		DeferCleanup(stop)
+		return consumer, stop
+	}
+
+	It("creates, lists, describes and deletes topics", SpecTimeout(startUp), func(ctx SpecContext) {
+		Expect(ask(ctx, "topic", "list")).To(BeEmpty(), "all that a new cluster has is RocketMQ's own")
+		Expect(ask(ctx, "group", "list")).To(BeEmpty())
+		fill(ctx, "orders", `{"body":"1"}`, `{"body":"2"}`, `{"body":"3"}`)
+		Expect(sh.fail(ctx, "topic", "create", "orders")).To(ContainSubstring("topic exists"))
+		Expect(ask(ctx, "topic", "list")).To(ConsistOf(And(HaveKeyWithValue("topic", "orders"), HaveKeyWithValue("queues", 2.0))))
+		queues := ask(ctx, "topic", "describe", "orders")
+		Expect(sum(queues, "messages")).To(Equal(3))
+		Expect(queues).To(ContainElement(HaveKey("last_stored_at")))
+
+		if version == rocketmq.V4 {
+			Expect(sh.fail(ctx, "topic", "create", "ledger", "--type=fifo")).To(ContainSubstring("no types"))
+		} else {
+			sh.run(ctx, "topic", "create", "ledger", "--type=fifo")
+			Expect(ask(ctx, "topic", "describe", "ledger")).To(And(HaveLen(16), HaveEach(HaveKeyWithValue("type", "FIFO"))))
+			Expect(ask(ctx, "topic", "list")).To(HaveExactElements(HaveKeyWithValue("type", "FIFO"), HaveKeyWithValue("type", "NORMAL")))
+		}
+
+		user := shell{sh[0], "ROCKETMQ_ACCESS_KEY=checkout", "ROCKETMQ_SECRET_KEY=checkout-secret"}
+		Expect(user.fail(ctx, "topic", "delete", "orders", "--yes")).To(ContainSubstring("ROCKETMQ_ACCESS_KEY"))
+		sh.run(ctx, "topic", "delete", "orders", "--yes")
+		Expect(sh.fail(ctx, "route", "orders")).To(ContainSubstring("topic not found"))
+		Expect(ask(ctx, "topic", "list")).NotTo(ContainElement(HaveKeyWithValue("topic", "orders")))
+	})
+
+	It("finds messages by key, id and offset id, and none that only shares a hash", patience, func(ctx SpecContext) {
+		receipts := fill(ctx, "found", `{"body":"1","keys":"Aa Aa"}`, `{"body":"same hash","keys":"BB"}`, `{"body":"2","keys":["Aa","订单"]}`)
+		Expect(ask(ctx, "find", "found", "--key=Aa")).To(ConsistOf(HaveKeyWithValue("body", "1"), HaveKeyWithValue("body", "2")))
+		Expect(ask(ctx, "find", "found", "--key=订单")).To(HaveLen(1))
+		Expect(ask(ctx, "find", "found", "--id", fmt.Sprint(receipts[1]["id"]))).To(ConsistOf(HaveKeyWithValue("body", "same hash")))
+		read, err := official.ReadAll(ctx, target, "found")
+		Expect(err).NotTo(HaveOccurred())
+		Expect(ask(ctx, "find", "found", "--id", read[0].OffsetID)).To(ConsistOf(HaveKeyWithValue("id", read[0].ID)))
+		Expect(sh.fail(ctx, "find", "found", "--id", read[0].OffsetID[:16]+"00000100000000FF")).To(ContainSubstring("no message"))
+	})
+
+	It("tails between two times exactly, among messages that share theirs", patience, func(ctx SpecContext) {
+		sh.run(ctx, "topic", "create", "timed", "--queues=1")
+		for range 3 {
+			sh.pipe(ctx, strings.Repeat("x\n", 300), "send", "timed")
+		}
+		awaitCount(ctx, "timed", 900)
+		all := ask(ctx, "tail", "timed")
+		from, until := fmt.Sprint(all[350]["stored_at"]), fmt.Sprint(all[550]["stored_at"])
+		between := slices.DeleteFunc(all, func(m map[string]any) bool { at := fmt.Sprint(m["stored_at"]); return at < from || at > until })
+		Expect(ask(ctx, "tail", "timed", "--from", from, "--until", until)).To(ConsistOf(between))
+		Expect(ask(ctx, "tail", "timed", "--from", time.Now().Add(time.Hour).Format(time.RFC3339))).To(BeEmpty())
+	})
+
+	It("replays dead letters to their group alone, once, and not where they would die again", SpecTimeout(5*time.Minute), func(ctx SpecContext) {
+		large := strings.Repeat("compressed ", 1000)
+		receipts := fill(ctx, "claims", `{"body":"`+large+`","tag":"paid","properties":{"shop":9}}`)
+		failing, stop := consume(ctx, peer.ConsumerConfig{Topic: "claims", Group: "payout", Failures: 9, MaxRedeliveries: 1})
+		awaitCount(ctx, "%DLQ%payout", 1)
+		Expect(failing.Received()).To(HaveLen(2))
+		Eventually(ctx, func() any { return ask(ctx, "group", "lag", "payout")[0]["lag"] }).WithPolling(time.Second).Should(BeZero())
+		stop()
+
+		if version == rocketmq.V5 {
+			ordered, stop := consume(ctx, peer.ConsumerConfig{Topic: "claims", Group: "payout", Mode: peer.Ordered})
+			sh.run(ctx, "send", "claims", "locked")
+			Eventually(ctx, ordered.Received).Should(HaveLen(1))
+			sh.run(ctx, "send", "claims", "locked") // and perhaps on the other broker
+			Expect(sh.fail(ctx, "replay", "payout")).To(ContainSubstring("ordered consumers"))
+			Eventually(ctx, ordered.Received).Should(HaveLen(2))
+			stop()
+		}
+		before, err := cluster.Admin().Count(ctx, "claims")
+		Expect(err).NotTo(HaveOccurred())
+		Eventually(ctx, func() int { return sh.start("", "replay", "payout", "--dry-run").Wait().ExitCode() }).WithPolling(time.Second).Should(BeZero())
+		Expect(sum(ask(ctx, "replay", "payout"), "sent")).To(Equal(1))
+		Expect(sum(ask(ctx, "replay", "payout"), "sent")).To(BeZero())
+		mended, _ := consume(ctx, peer.ConsumerConfig{Topic: "claims", Group: "payout", Tags: "paid"})
+		Eventually(ctx, mended.Received).Should(ConsistOf(And(
+			HaveField("ID", receipts[0]["id"]), HaveField("Topic", "claims"), HaveField("Body", []byte(large)),
+			HaveField("Redeliveries", 0), HaveField("Properties", HaveKeyWithValue("shop", "9")))))
+		Expect(cluster.Admin().Count(ctx, "claims")).To(Equal(before))
+		Expect(cluster.Admin().Count(ctx, "%DLQ%payout")).To(BeEquivalentTo(1))
+	})
+
+	It("says that a send created its topic, and recalls a message on 5.x", patience, func(ctx SpecContext) {
+		created := sh.start("", "send", "reminders", "now")
+		output(ctx, created)
+		Expect(string(created.Err.Contents())).To(ContainSubstring("Created the topic reminders"))
+		if version == rocketmq.V4 {
+			return
+		}
+		fill(ctx, "timers")
+		due := time.Now().Add(8 * time.Second)
+		at := func(t time.Time) string { return "--deliver-at=" + t.Format(time.RFC3339) }
+		sh.run(ctx, "recall", fmt.Sprint(ask(ctx, "send", "timers", "recalled", at(due), "--sharding-key=k")[0]["recall_handle"]))
+		sh.run(ctx, "send", "timers", "kept", at(due.Add(2*time.Second)), "--sharding-key=k")
+		Expect(sh.run(ctx, "tail", "timers", "--follow", "--count=1")).To(Equal("kept\n"))
+	})
+
+	It("gives the other broker's part when one is frozen", patience, func(ctx SpecContext) {
+		fill(ctx, "halved")
+		Expect(cluster.Brokers()[1].Freeze()).To(Succeed())
+		defer cluster.Brokers()[1].Thaw() //nolint:errcheck // The cluster is closed next.
+		command := exec.CommandContext(ctx, binary, "topic", "describe", "halved", "--timeout=5s")
+		command.Env = sh
+		shown, err := command.CombinedOutput()
+		Expect(err).To(MatchError("exit status 1"))
+		Expect(string(shown)).To(And(MatchRegexp(`halved +broker-a`), ContainSubstring("missing the part of broker-b")))
+	})
+}, Entry("on 4.9", rocketmq.V4, peer.Java4), Entry("on 5.x", rocketmq.V5, peer.Java5))
