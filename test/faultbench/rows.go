@@ -37,6 +37,7 @@ func rows() []row {
 		{name: "A context is cancelled while the socket is full", measure: cancelOnFullSocket},
 		{name: "Async flood; of three brokers one is killed, then one frozen", measure: floodThroughTwoFaults},
 		{name: "200,000 async sends of 1 KiB to frozen brokers, which then thaw", measure: floodWhileFrozen},
+		{name: "64,000 messages wait for frozen brokers, and 200 a second expire", measure: backlogExpires},
 		{name: "Async flood at a broker that takes 10,000 a second", measure: floodAtSlowBroker},
 		{name: "Close straight after 10,000 async sends", measure: closeAfterBurst},
 		{name: "Keyed sends while one broker is out of the route for 10 s", measure: keysWhileBrokerIsAway},
