@@ -150,6 +150,18 @@ func (c *fakeCluster) DialSpare(_ context.Context, to broker.Endpoint) (broker.C
 	return conn, nil
 }
 
+func (c *fakeCluster) RetireOthers(kept broker.Conn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, pool := range c.conns {
+		for _, conn := range pool {
+			if conn != kept && slices.Contains(pool, kept.(*fakeConn)) {
+				conn.Retire()
+			}
+		}
+	}
+}
+
 func (*fakeCluster) Probe(ctx context.Context, conn broker.Conn, _ string) error {
 	if conn.(*fakeConn).silent.Load() {
 		<-ctx.Done()

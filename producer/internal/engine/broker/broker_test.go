@@ -1,0 +1,291 @@
+package broker_test
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/liftoff/liftoff/producer/internal/engine/broker"
+	"github.com/liftoff/liftoff/route"
+)
+
+var errRefused = errors.New("refused")
+
+type conn struct {
+	silent, retired atomic.Bool
+	responses       atomic.Uint64
+}
+
+func (*conn) Context() context.Context { return context.Background() }
+func (*conn) Saturated() bool          { return false }
+func (c *conn) Usable() bool           { return !c.retired.Load() }
+func (c *conn) Responses() uint64      { return c.responses.Load() }
+func (c *conn) Retire()                { c.retired.Store(true) }
+
+// rig is one broker with its network and its host. Background work runs to its end
+// when a spec lets time pass.
+type rig struct {
+	*WithT
+	*broker.Broker
+	epoch             time.Time
+	tasks             []func()
+	states            []route.State
+	conns             []*conn
+	dials             int
+	down, frozen, old bool
+}
+
+func newRig(g *WithT) *rig {
+	r := &rig{WithT: g, epoch: time.Now().Add(-time.Hour)}
+	r.Broker = broker.New(broker.Endpoint{Name: "a"}, &broker.Config{Network: r, FailureThreshold: 3}, r)
+	return r
+}
+
+func spec(t *testing.T, name string, test func(*rig)) {
+	t.Run(name, func(t *testing.T) { synctest.Test(t, func(t *testing.T) { test(newRig(NewWithT(t))) }) })
+}
+
+func (r *rig) now() time.Duration { return time.Since(r.epoch) }
+
+func (r *rig) Go(work func(context.Context) error, done func(time.Duration, error)) {
+	r.tasks = append(r.tasks, func() {
+		err := work(context.Background())
+		done(r.now(), err)
+	})
+}
+
+func (r *rig) HealthChanged(_ *broker.Broker, _, to route.State, _ error) {
+	r.states = append(r.states, to)
+}
+
+func (r *rig) Ready(broker.Endpoint) broker.Conn {
+	for _, c := range r.conns {
+		if c.Usable() {
+			return c
+		}
+	}
+	return nil
+}
+
+func (r *rig) Dial(ctx context.Context, to broker.Endpoint) (broker.Conn, error) {
+	if c := r.Ready(to); c != nil {
+		return c, nil
+	}
+	return r.DialSpare(ctx, to)
+}
+
+func (r *rig) DialSpare(context.Context, broker.Endpoint) (broker.Conn, error) {
+	if r.dials++; r.down {
+		return nil, errRefused
+	}
+	c := new(conn)
+	c.silent.Store(r.frozen)
+	r.conns = append(r.conns, c)
+	return c, nil
+}
+
+func (r *rig) RetireOthers(kept broker.Conn) {
+	for _, c := range r.conns {
+		if c != kept {
+			c.Retire()
+		}
+	}
+}
+
+func (*rig) Probe(ctx context.Context, c broker.Conn, _ string) error {
+	if c.(*conn).silent.Load() {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	c.(*conn).responses.Add(1)
+	return nil
+}
+
+func (r *rig) HasTimers(broker.Conn) bool { return !r.old }
+
+func (r *rig) runTasks() {
+	tasks := r.tasks
+	r.tasks = nil
+	for _, task := range tasks {
+		task()
+	}
+}
+
+// pass lets at least d go by, with the reviews that an engine would make.
+func (r *rig) pass(d time.Duration) {
+	for end := r.now() + d; r.now() < end; r.runTasks() {
+		time.Sleep(min(5*time.Millisecond, d))
+		r.Review(r.now())
+	}
+}
+
+func (r *rig) verdict(need broker.Need) broker.Verdict {
+	_, verdict := r.Offer(r.now(), &need)
+	return verdict
+}
+
+type call struct {
+	broker.Call
+	conn   *conn
+	sentAt time.Duration
+}
+
+// begin starts an async request, and connects first if need be.
+func (r *rig) begin(load broker.Load) *call {
+	r.THelper()
+	if len(r.conns) == 0 {
+		r.verdict(broker.Need{})
+		r.runTasks()
+	}
+	offered, verdict := r.Offer(r.now(), &broker.Need{Overdue: true})
+	r.Expect(verdict).To(Equal(broker.Free))
+	c := &call{conn: offered.(*conn), sentAt: r.now()}
+	r.Begin(r.now(), &c.Call, offered, load, false)
+	return c
+}
+
+// exchange makes a request that is answered after latency.
+func (r *rig) exchange(load broker.Load, latency time.Duration, peers ...*broker.Broker) {
+	c := r.begin(load)
+	time.Sleep(latency)
+	c.conn.responses.Add(1)
+	r.End(&c.Call)
+	r.Answered(r.now(), &c.Call, peers)
+}
+
+func (r *rig) judge(c *call) broker.Delay { return r.Judge(r.now(), &c.Call, c.sentAt, time.Second) }
+
+func small() broker.Load { return broker.Load{Messages: 1, Bytes: 100} }
+
+func TestConnections(t *testing.T) {
+	spec(t, "the first is dialled once, and used without a probe", func(r *rig) {
+		r.Expect([]broker.Verdict{r.verdict(broker.Need{}), r.verdict(broker.Need{})}).To(HaveEach(broker.Absent))
+		r.Expect(r.Problem()).To(MatchError(broker.ErrNoConnection))
+		r.runTasks()
+		r.Expect(r.verdict(broker.Need{})).To(Equal(broker.Free))
+		r.Expect(r.dials).To(Equal(1))
+		r.Expect(r.ReconnectedAt()).To(BeZero())
+	})
+	spec(t, "one that replaces another must answer a probe first", func(r *rig) {
+		r.exchange(small(), time.Second)
+		r.conns[0].Retire()
+		for range 2 { // a dial, and then the probe
+			r.Expect(r.verdict(broker.Need{})).To(Equal(broker.Absent))
+			r.runTasks()
+		}
+		r.Expect(r.verdict(broker.Need{})).To(Equal(broker.Free))
+		r.Expect(r.ReconnectedAt()).To(Equal(r.now()))
+	})
+	spec(t, "dials that fail are paced, and say why", func(r *rig) {
+		r.down = true
+		for range 2000 {
+			r.verdict(broker.Need{})
+			r.pass(time.Millisecond)
+		}
+		r.Expect(r.dials).To(And(BeNumerically(">", 4), BeNumerically("<", 20)))
+		r.Expect(r.Problem()).To(MatchError(errRefused))
+		r.Expect(r.Rank(r.now(), nil)).To(Equal(broker.Unreachable))
+	})
+	spec(t, "a timer message waits to learn the broker's version", func(r *rig) {
+		r.old = true
+		r.begin(small())
+		r.Expect(r.verdict(broker.Need{Timer: true})).To(Equal(broker.Absent))
+		r.Expect(r.LacksTimers()).To(BeFalse())
+		r.runTasks()
+		r.Expect(r.verdict(broker.Need{Timer: true})).To(Equal(broker.TooOld))
+		r.Expect(r.LacksTimers()).To(BeTrue())
+	})
+	spec(t, "a silent one is dead if a new one answers, and its request stranded", func(r *rig) {
+		c := r.begin(small())
+		c.conn.silent.Store(true)
+		r.pass(3 * time.Second)
+		r.Expect(c.conn.Usable()).To(BeFalse())
+		r.Expect(r.judge(c)).To(Equal(broker.Stranded))
+	})
+	spec(t, "a broker that is silent on all of them loses no request", func(r *rig) {
+		r.frozen = true
+		c := r.begin(small())
+		r.Expect(r.judge(c)).To(Equal(broker.Normal))
+		r.pass(time.Minute)
+		r.Expect(c.conn.Usable()).To(BeTrue())
+		r.Expect(r.judge(c)).To(Equal(broker.Late))
+	})
+	spec(t, "a reply is lost in the end if later requests are answered", func(r *rig) {
+		c := r.begin(small())
+		for r.judge(c) != broker.Lost && r.now()-c.sentAt < time.Minute {
+			r.exchange(small(), 100*time.Millisecond)
+		}
+		r.Expect(r.now() - c.sentAt).To(BeNumerically("~", 6*time.Second, 200*time.Millisecond))
+	})
+}
+
+func TestHealth(t *testing.T) {
+	spec(t, "refusals make a broker avoided and then unavailable, until a probe puts it on trial", func(r *rig) {
+		for range 3 {
+			r.Refused(r.now(), errRefused)
+		}
+		r.Expect(r.Failing()).To(BeTrue())
+		r.pass(time.Second)
+		r.Expect(r.states).To(Equal([]route.State{route.Avoided, route.Unavailable, route.Healthy}))
+		r.Expect(r.Rank(r.now(), nil)).To(Equal(broker.Healthy))
+		r.begin(small())
+		r.Expect(r.Rank(r.now(), nil)).To(Equal(broker.Answering))
+	})
+	spec(t, "silence counts only while an answer is due", func(r *rig) {
+		r.exchange(small(), time.Millisecond)
+		r.pass(time.Second)
+		r.begin(small())
+		r.pass(90 * time.Millisecond)
+		r.Expect(r.states).To(BeEmpty())
+		r.pass(30 * time.Millisecond)
+		r.Expect(r.Rank(r.now(), nil)).To(Equal(broker.Silent))
+	})
+	spec(t, "a broker is slow only beside a faster one of the same topic", func(r *rig) {
+		fast := newRig(r.WithT)
+		fast.exchange(small(), time.Millisecond)
+		r.exchange(small(), 300*time.Millisecond, r.Broker)
+		r.Expect(r.State()).To(Equal(route.Healthy))
+		peers := broker.Peers{r.Broker, fast.Broker}
+		r.exchange(small(), 300*time.Millisecond, peers...)
+		r.Expect(r.Rank(r.now(), peers)).To(Equal(broker.Answering))
+		r.Expect(r.Rank(r.now(), peers[:1])).To(Equal(broker.Healthy))
+		r.Expect(r.Failing()).To(BeFalse())
+	})
+}
+
+func TestFlowControl(t *testing.T) {
+	spec(t, "a full window holds back async batches alone, until a request ends", func(r *rig) {
+		before := r.Room(r.now())
+		c := r.begin(before)
+		r.Expect(r.verdict(broker.Need{})).To(Equal(broker.Full))
+		r.Expect(r.verdict(broker.Need{Blocking: true})).To(Equal(broker.Free))
+		r.Abandon(&c.Call)
+		r.End(&c.Call)
+		r.Expect(r.Room(r.now())).To(Equal(before))
+		r.Expect(r.InFlight()).To(BeZero())
+	})
+	spec(t, "a broker that has never answered traps few requests", func(r *rig) {
+		for r.begin(small()); r.verdict(broker.Need{Alone: true}) == broker.Free; {
+			r.begin(small())
+		}
+		r.Expect(r.InFlight()).To(BeNumerically("<=", 8))
+	})
+	for name, roundTrip := range map[string]time.Duration{"near": time.Millisecond, "distant": 800 * time.Millisecond} {
+		spec(t, "the window of a "+name+" broker grows while it keeps up, and shrinks with its backlog", func(r *rig) {
+			r.exchange(small(), roundTrip)
+			start := r.Room(r.now()).Messages
+			for range 3 {
+				r.exchange(broker.Load{Messages: r.Room(r.now()).Messages, Bytes: 1000}, roundTrip)
+			}
+			grown := r.Room(r.now()).Messages
+			r.Expect(grown).To(BeNumerically(">=", 8*start))
+			r.exchange(broker.Load{Messages: grown, Bytes: 1000}, 4*roundTrip+time.Second)
+			r.Expect(r.Room(r.now()).Messages).To(BeNumerically("<", grown/2))
+		})
+	}
+}
