@@ -49,14 +49,29 @@ func (e *Engine) serve(l *lane) standing {
 		e.fail(p, fmt.Errorf("%w: DeliverAt needs RocketMQ 5, and %q is older", e.config.ErrNoTimers, to.broker.Name))
 		return served
 	case broker.Full:
-		if l.class.Oneway && l.waiting.Len() <= maxReleased && to.broker.Moving() {
-			for p := range l.waiting.All() {
-				e.releaseCallers(p, l.queue)
-			}
+		if l.class.Oneway {
+			e.paceCallers(l, to.broker.Moving())
 		}
 		return crowded
 	default:
+		if l.class.Oneway {
+			e.paceCallers(l, false)
+		}
 		return stalled
+	}
+}
+
+// paceCallers lets the callers of a oneway lane that has to wait return, while it is
+// short and its broker is moving. Otherwise new ones wait until their batch leaves.
+func (e *Engine) paceCallers(l *lane, moving bool) {
+	switch last := l.waiting.Last(); {
+	case !moving && last.released:
+		e.seal(l)
+		last.released = false
+	case moving && l.waiting.Len() <= maxReleased:
+		for p := range l.waiting.All() {
+			e.releaseCallers(p, l.queue)
+		}
 	}
 }
 

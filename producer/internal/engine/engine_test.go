@@ -316,6 +316,18 @@ func TestRoom(t *testing.T) {
 	}, bufferOf(16))
 }
 
+func TestFallback(t *testing.T) {
+	spec(t, "an outcome that is not durable names the broker that a later attempt left in doubt", func(r *rig) {
+		r.publish(orders, 1, "a", "b")
+		m := r.send("m", within(time.Second/2))
+		r.next().acknowledgeNotDurable()
+		second := r.next()
+		r.pass(time.Second)
+		r.Expect(r.outcomeOf(m).Stored).To(BeTrue())
+		r.Expect(r.outcomeOf(m).InDoubt).To(ContainElement(second.Queue.Broker))
+	}, retryingNotDurable)
+}
+
 func TestOneway(t *testing.T) {
 	spec(t, "its caller returns once it has a connection, and a flush once it is written", func(r *rig) {
 		r.holdWrites, r.down["a"] = true, true
@@ -331,6 +343,15 @@ func TestOneway(t *testing.T) {
 		r.Expect(emptied).NotTo(BeClosed())
 		sent.acknowledge()
 		r.Expect(emptied).To(BeClosed())
+	})
+	spec(t, "its caller returns while its broker is only full, and waits once that is silent", func(r *rig) {
+		r.send("first", oneway)
+		r.next().acknowledge()
+		for _, m := range r.sendMany("early", 20, oneway) {
+			r.Expect(r.outcomeOf(m).Err).NotTo(HaveOccurred())
+		}
+		r.pass(200 * time.Millisecond)
+		r.expectPending(r.send("late", oneway))
 	})
 	spec(t, "is sent again after a refusal, and counted once", func(r *rig) {
 		r.send("m", oneway)

@@ -61,8 +61,8 @@ func (e *Engine) fail(p *parcel, cause error) {
 // endAll is finish for an outcome without a receipt, to which a fallback is preferred.
 func (e *Engine) endAll(p *parcel, o *batch.Outcome) {
 	if p.fallback != nil {
+		p.fallback.Attempts, p.fallback.InDoubt, p.fallback.At = o.Attempts, o.InDoubt, o.At
 		o = p.fallback
-		o.Attempts, o.At = p.attempts, e.now
 	}
 	e.finish(p, o)
 }
