@@ -347,6 +347,7 @@ func TestOneway(t *testing.T) {
 	spec(t, "its caller returns while its broker is only full, and waits once that is silent", func(r *rig) {
 		r.send("first", oneway)
 		r.next().acknowledge()
+		r.pass(time.Second) // An idle broker gets all the requests that it may have at once.
 		for _, m := range r.sendMany("early", 20, oneway) {
 			r.Expect(r.outcomeOf(m).Err).NotTo(HaveOccurred())
 		}
