@@ -19,8 +19,8 @@ type Account struct {
 	// Topics holds the account's rights by topic, and Default those on any other.
 	Topics  map[string]Rights
 	Default Rights
-	// Admin has every right, and may also create and delete topics, and set up
-	// groups. 5.x demands it for a reset of offsets too.
+	// Admin has every right, and may also create and delete topics. 4.9 demands it
+	// to set up a group, and 5.x to reset offsets.
 	Admin bool
 }
 
@@ -63,7 +63,7 @@ func (s *Server) authorize(f *remoting.Frame) error {
 		return nil
 	case f.Code == protocol.CreateTopic || f.Code == protocol.DeleteTopicInBroker:
 		return v.deny(fmt.Sprintf("User:%q has no permission to access the settings of topics", key))
-	case f.Code == protocol.UpdateGroup || f.Code == protocol.ResetOffsets && v == Version5:
+	case f.Code == protocol.UpdateGroup && v == Version4 || f.Code == protocol.ResetOffsets && v == Version5:
 		return v.deny(fmt.Sprintf("User:%q has no permission to change groups", key))
 	}
 	right, topics := v.rightsFor(f)

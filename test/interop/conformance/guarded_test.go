@@ -62,6 +62,22 @@ var guarded = []script{
 	as("of a publisher", publisher, secret, ""),
 	as("of a publisher with a security token", publisher, secret, "token"),
 	as("of a subscriber", subscriber, secret, ""),
+	{"of an admin tool without an admin's rights", func(s *session) {
+		position := positionOf(s.store(s.message("one")))
+		s.index()
+		s.saveOffsets(0, 0)
+		for _, accessKey := range []string{publisher, subscriber} {
+			user := s.dial(s.brokerAddr)
+			user.accessKey, user.secret = accessKey, secret
+			for _, r := range []request{
+				s.query("id-one"), s.onQueue(protocol.ViewMessage).with("offset", position), s.onQueue(protocol.GetTopicStatus),
+				s.groupConfig(""), s.reset(0),
+			} {
+				response := user.call(r)
+				s.note("%d by %s: %s %q", r.code, accessKey, protocol.ResultName(response.Code), denials.FindString(response.Remark))
+			}
+		}
+	}},
 	// Here, where no other script needs the timer that this one may jam.
 	sending("for a batch with a timer in its header", func(s *session) []request {
 		return each([]string{"soon", "3600"}, func(seconds string) request {
