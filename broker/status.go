@@ -27,7 +27,7 @@ func (s *Server) getBrokerStatus(r *host.Request) error {
 		"pageCacheLockTimeMills": "0", "commitLogDiskRatio": "0.0",
 	}
 	if s.config.version == Version4 {
-		figures["brokerVersionDesc"], figures["getTransferedTps"] = "V4_9_8", noRates //nolint:misspell // as 4.9 spells it
+		figures["brokerVersionDesc"], figures["getTransferedTps"] = "V4_9_8", noRates // as 4.9 spells it
 	} else {
 		figures["brokerVersionDesc"], figures["getTransferredTps"], figures["brokerActive"] = "V5_3_3", noRates, "true"
 	}

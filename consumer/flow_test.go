@@ -66,7 +66,7 @@ func TestTheFlow(t *testing.T) {
 		r.run(m, succeed)
 		time.Sleep(5 * time.Second) // One pull at a time would take 10 s.
 		got := m.got()
-		r.Expect(len(got)).To(Equal(3200))
+		r.Expect(got).To(HaveLen(3200))
 		for i, message := range got {
 			r.Expect(message.Offset).To(BeEquivalentTo(i))
 		}

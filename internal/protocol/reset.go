@@ -18,7 +18,7 @@ const (
 	NotifyOffsetsReset = 220
 )
 
-// ResetToEnd, as [ResetRequest.At], stands for the end of each queue.
+// ResetToEnd is the [ResetRequest.At] that stands for the end of each queue.
 const ResetToEnd = -1
 
 // ResetRequest is the header of [ResetOffsets] and [NotifyOffsetsReset].

@@ -45,11 +45,11 @@ func TestAMessageIsSentBeforeItGrowsTooLarge(t *testing.T) {
 		"body": {Encoder: line(strings.Repeat("x", 70_000)), ID: "1"},
 		"keys": {Encoder: line("x"), ID: "1", Keys: strings.Repeat("k", 7000)},
 	} {
-		NewWithT(t).Expect(len(gathered(t, func(g *trace.Gatherer) {
+		NewWithT(t).Expect(gathered(t, func(g *trace.Gatherer) {
 			for range 6 {
 				g.Add(record)
 			}
-		}))).To(Equal(3), part)
+		})).To(HaveLen(3), part)
 	}
 }
 
