@@ -118,6 +118,36 @@ var _ = DescribeTableSubtree("Operating two brokers with accounts, the command",
 		Expect(ask(ctx, "tail", "timed", "--from", time.Now().Add(time.Hour).Format(time.RFC3339))).To(BeEmpty())
 	})
 
+	It("shows a group's lag and members, and resets it stopped and running", SpecTimeout(5*time.Minute), func(ctx SpecContext) {
+		fill(ctx, "invoices", `{"body":"1"}`, `{"body":"2"}`)
+		config := peer.ConsumerConfig{Topic: "invoices", Group: "billing"}
+		consumer, stop := consume(ctx, config)
+		Eventually(ctx, consumer.Received).Should(HaveLen(2))
+		Expect(ask(ctx, "group", "list")).To(ContainElement(And(HaveKeyWithValue("group", "billing"), HaveKeyWithValue("members", HaveLen(1)))))
+		lag := func() map[string]any { return ask(ctx, "group", "lag", "billing")[0] }
+		Eventually(ctx, lag).WithPolling(time.Second).Should(And(HaveKeyWithValue("lag", 0.0), HaveKeyWithValue("members", ConsistOf(HaveKeyWithValue("language", "JAVA")))))
+		stop()
+
+		between := time.Now().Format(time.RFC3339Nano)
+		sh.pipe(ctx, "3\n4\n5\n", "send", "invoices", "--mode=sync")
+		awaitCount(ctx, "invoices", 5)
+		Expect(lag()).To(And(HaveKeyWithValue("lag", 3.0), HaveKeyWithValue("age_ms", BeNumerically(">", 0)), HaveKeyWithValue("members", BeEmpty())))
+		for _, step := range []struct {
+			to  string
+			lag float64
+		}{{"start", 5}, {between, 3}, {"end", 0}} {
+			sh.run(ctx, "group", "reset", "billing", "--to", step.to, "--yes")
+			Expect(lag()).To(HaveKeyWithValue("lag", step.lag), step.to)
+		}
+		Expect(sh.fail(ctx, "group", "reset", "biling", "--to=end", "--topic=invoices", "--yes")).To(ContainSubstring("group not found"))
+
+		consumer, _ = consume(ctx, config)
+		sh.run(ctx, "send", "invoices", "6")
+		Eventually(ctx, consumer.Received).Should(ConsistOf(HaveField("Body", []byte("6"))))
+		sh.run(ctx, "group", "reset", "billing", "--to=start", "--yes")
+		Eventually(ctx, consumer.Received).Should(HaveLen(7))
+	})
+
 	It("replays dead letters to their group alone, once, and not where they would die again", SpecTimeout(5*time.Minute), func(ctx SpecContext) {
 		large := strings.Repeat("compressed ", 1000)
 		receipts := fill(ctx, "claims", `{"body":"`+large+`","tag":"paid","properties":{"shop":9}}`)
