@@ -236,6 +236,19 @@ func TestHealth(t *testing.T) {
 		r.begin(small())
 		r.Expect(r.Rank(r.now(), nil)).To(Equal(broker.Answering))
 	})
+	spec(t, "a long latency excuses a late answer, but not once the broker is on trial", func(r *rig) {
+		r.exchange(small(), 5*time.Second)
+		excused := r.begin(small())
+		time.Sleep(time.Second)
+		r.Expect(r.judge(excused)).To(Equal(broker.Normal))
+		r.End(&excused.Call)
+
+		r.Refused(r.now(), errRefused)
+		r.pass(time.Second)
+		trial := r.begin(small())
+		time.Sleep(time.Second)
+		r.Expect(r.judge(trial)).To(Equal(broker.Late))
+	})
 	spec(t, "silence counts only while an answer is due", func(r *rig) {
 		r.exchange(small(), time.Millisecond)
 		r.pass(time.Second)

@@ -132,7 +132,7 @@ func (b *Broker) Judge(now time.Duration, c *Call, writtenAt, attemptTimeout tim
 		return Lost
 	case l.dead && waited >= min(attemptTimeout, asideAfter) && (writtenAt > 0 || c.blocking):
 		return Stranded
-	case waited >= max(attemptTimeout, 2*b.Latency()):
+	case waited >= attemptTimeout && (b.health.onTrial || waited >= 2*b.Latency()): // On trial, its old latency is no excuse.
 		return Late
 	default:
 		return Normal
