@@ -45,6 +45,18 @@ func TestAfterALostConnection(t *testing.T) {
 		})
 	}
 
+	spec(t, "another cluster's broker gets nothing at an address that ours left before it was dialled", 1, func(s *stage) {
+		p := s.producer()
+		s.Expect(s.a.RestartAt("127.0.0.1:0")).To(Succeed())
+		time.Sleep(40 * time.Second) // for the periodic refresh of the route
+		vacated := s.a.Addr()
+		s.Expect(s.a.RestartAt("127.0.0.1:0")).To(Succeed())
+		stranger := embedded.StartForTest(s.t, embedded.WithNetwork(s.network), embedded.WithBrokerOptions(broker.WithAddr(vacated)))
+
+		s.expectAll(s.steadily(p, blocking, 50, 2*time.Second, order)(), failover)
+		s.Expect(stranger.Brokers()[0].ReceivedMessages()).To(BeZero())
+	})
+
 	spec(t, "another cluster's broker gets none of the keys that wait for one that has left", 2, func(s *stage) {
 		p := s.producer()
 		key, vacated := s.keyOn(p, s.a, 0), s.a.Addr()

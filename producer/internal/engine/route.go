@@ -122,6 +122,9 @@ func (e *Engine) reroute(t *topic, r *route.Route, before []route.Queue) {
 	}
 	for name, b := range old {
 		keep(name)
+		if successor := t.brokers[name]; successor != nil && successor != b {
+			successor.NoteMove()
+		}
 		e.brokers.release(b)
 	}
 	t.route, t.err = r, nil

@@ -102,6 +102,10 @@ func (b *Broker) link(now time.Duration, conn Conn) *link {
 // Another server may have taken its address by then.
 func (b *Broker) ReconnectedAt() time.Duration { return b.reconnectedAt }
 
+// NoteMove records that b takes over from the same broker at another address. Its
+// first connection then counts as a reconnection, since it may have moved again.
+func (b *Broker) NoteMove() { b.wary = true }
+
 // provenLink returns a connection that may carry a message, or sets about getting
 // one. With needsVersion even the first must have answered, since that names the
 // broker's version.
