@@ -149,6 +149,14 @@ func (w *world) checkShares(faults storm) (findings []string) {
 		time.Sleep(routeRefresh)
 	}
 	topic, book, p := w.plan.topics()[0], w.app.Ledger, w.app.Producer
+	send := func() route.Queue {
+		e := book.Open(&ledger.Entry{Mode: producer.ModeSync, Topic: topic.name})
+		result, err := p.Send(w.t.Context(), e.Message())
+		book.Returned(e, result, err)
+		return result.Queue
+	}
+	send() // The route of an idle topic is brought up to date by its use.
+	time.Sleep(10 * w.plan.latency)
 	queues, err := p.Queues(w.t.Context(), topic.name)
 	w.check(err)
 	for _, name := range topic.brokers {
@@ -159,10 +167,8 @@ func (w *world) checkShares(faults storm) (findings []string) {
 
 	unused, start := slices.Clone(queues), time.Now()
 	for n := 0; len(unused) > 0 && n < maxTurns*len(queues); n++ {
-		e := book.Open(&ledger.Entry{Mode: producer.ModeSync, Topic: topic.name})
-		result, err := p.Send(w.t.Context(), e.Message())
-		book.Returned(e, result, err)
-		unused = slices.DeleteFunc(unused, func(q route.Queue) bool { return q == result.Queue })
+		used := send()
+		unused = slices.DeleteFunc(unused, func(q route.Queue) bool { return q == used })
 	}
 	if len(unused) > 0 {
 		findings = append(findings, fmt.Sprintf("liveness: from %s these queues got no share: %v", w.history.clock(start), unused))

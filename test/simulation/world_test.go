@@ -28,7 +28,7 @@ type world struct {
 	queues  map[string][]route.Queue // of each topic, before any fault
 }
 
-// newWorld returns a world whose producer has sent to every broker.
+// newWorld returns a world whose producer has sent to every broker of every topic.
 func newWorld(t *testing.T, plan plan) *world {
 	w := &world{t: t, plan: plan, history: newHistory(), network: embedded.NewNetwork(), queues: make(map[string][]route.Queue)}
 	w.machine = w.network.NewMachine()
@@ -67,7 +67,7 @@ func (w *world) addTopic(topic topic) {
 	w.check(err)
 	w.queues[topic.name] = queues
 	for _, name := range topic.brokers {
-		w.nudge(w.cluster.Broker(name))
+		w.sendTo(route.Queue{Topic: topic.name, Broker: name})
 	}
 }
 
@@ -81,7 +81,11 @@ func (w *world) check(err error) {
 
 // nudge sends b a message, so that a fault that only shows in use begins now.
 func (w *world) nudge(b *broker.Server) {
-	book, queue := w.app.Ledger, route.Queue{Topic: b.Topics()[0], Broker: b.Name()}
+	w.sendTo(route.Queue{Topic: b.Topics()[0], Broker: b.Name()})
+}
+
+func (w *world) sendTo(queue route.Queue) {
+	book := w.app.Ledger
 	e := book.Open(&ledger.Entry{Mode: producer.ModeAsync, Topic: queue.Topic, Queue: &queue})
 	err := w.app.Producer.SendAsync(w.t.Context(), e.Message(), func(result producer.Result, err error) { book.CalledBack(e, result, err) })
 	if err != nil {
