@@ -143,8 +143,10 @@ func (r Refusal) illegalMeaning() meaning {
 	switch {
 	case r.staleQueue():
 		return mayPass | free | blamesRoute
-	case r.says("expected type is UNSPECIFIED"): // A proxy finds no type for a topic that does not exist.
-		return noTopic
+	case r.says("expected type is UNSPECIFIED"):
+		// A proxy finds no type for a topic that does not exist, nor when a broker is
+		// slow to tell it.
+		return mayPass | noTopic
 	case r.says("message key is missing"):
 		return needsKeys | blamesBatch
 	default:
