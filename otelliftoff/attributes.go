@@ -3,6 +3,7 @@ package otelliftoff
 import (
 	"context"
 	"errors"
+	"net"
 	"strconv"
 	"strings"
 
@@ -20,7 +21,39 @@ const (
 	brokerNameKey     attribute.Key = "liftoff.broker.name"
 	brokerAddrKey     attribute.Key = "liftoff.broker.address"
 	brokerStateKey    attribute.Key = "liftoff.broker.state"
+	decisionKey       attribute.Key = "liftoff.transaction.decision"
+	confirmedKey      attribute.Key = "liftoff.transaction.confirmed"
 )
+
+// clientAttributes are for spans alone. An id is new in each process, and so would
+// multiply the series of a metric.
+func clientAttributes(id, namespace string) []attribute.KeyValue {
+	return []attribute.KeyValue{semconv.MessagingClientID(validText(id)), semconv.MessagingRocketMQNamespace(namespace)}
+}
+
+// appendServer appends nothing for an empty addr.
+func appendServer(attributes []attribute.KeyValue, addr string) []attribute.KeyValue {
+	host, port, err := net.SplitHostPort(addr)
+	if err != nil {
+		return attributes
+	}
+	attributes = append(attributes, semconv.ServerAddress(validText(host)))
+	if number, err := strconv.Atoi(port); err == nil {
+		attributes = append(attributes, semconv.ServerPort(number))
+	}
+	return attributes
+}
+
+// appendError appends nothing for nil.
+func appendError(attributes []attribute.KeyValue, err error) []attribute.KeyValue {
+	if err == nil {
+		return attributes
+	}
+	return append(attributes, errorType(err))
+}
+
+// validText is for what other programs wrote, since exporters take only UTF-8.
+func validText(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
 
 func messageAttributes(m *producer.Message, mode producer.Mode) []attribute.KeyValue {
 	attributes := []attribute.KeyValue{
@@ -35,8 +68,8 @@ func messageAttributes(m *producer.Message, mode producer.Mode) []attribute.KeyV
 	if len(m.Keys) > 0 {
 		attributes = append(attributes, semconv.MessagingRocketMQMessageKeys(m.Keys...))
 	}
-	if m.ShardingKey != "" { // it may hold any bytes, and exporters take only UTF-8
-		attributes = append(attributes, semconv.MessagingRocketMQMessageGroup(strings.ToValidUTF8(m.ShardingKey, "\uFFFD")))
+	if m.ShardingKey != "" { // It may hold any bytes.
+		attributes = append(attributes, semconv.MessagingRocketMQMessageGroup(validText(m.ShardingKey)))
 	}
 	if m.DelayLevel > 0 {
 		attributes = append(attributes, semconv.MessagingRocketMQMessageDelayTimeLevel(m.DelayLevel))
@@ -83,6 +116,7 @@ var causes = []struct {
 	{producer.ErrOrderBroken, "order_broken"},
 	{producer.ErrUnauthorized, "unauthorized"},
 	{producer.ErrUnsupported, "unsupported"},
+	{producer.ErrTooLate, "too_late"},
 	{producer.ErrNotDurable, "not_durable"},
 	{producer.ErrTopicNotFound, "topic_not_found"},
 	{producer.ErrNoNameServer, "no_nameserver"},

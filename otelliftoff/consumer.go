@@ -75,11 +75,7 @@ func (h *handlings) begin(e *consumer.BeforeHandleEvent) {
 }
 
 func (h *handlings) end(e consumer.AfterHandleEvent) {
-	attributes := h.operation(e.Group, topicOf(e.Messages))
-	if e.Err != nil {
-		attributes = append(attributes, errorType(e.Err))
-	}
-	set := attribute.NewSet(attributes...)
+	set := attribute.NewSet(appendError(h.operation(e.Group, topicOf(e.Messages)), e.Err)...)
 	h.consumed.AddSet(e.Context, int64(len(e.Messages)), set)
 	h.duration.RecordSet(e.Context, e.Duration.Seconds(), set)
 
@@ -129,9 +125,6 @@ func consumedAttributes(messages []*consumer.Message) []attribute.KeyValue {
 	}
 	return attributes
 }
-
-// validText is for what other programs wrote, since exporters take only UTF-8.
-func validText(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
 
 // ObserveConsumerStats reports c's [consumer.Stats] at each collection, until the
 // registration is ended. The metrics are:

@@ -27,9 +27,19 @@ var durationBuckets = []float64{0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5,
 // the message carries to consumers. A message whose properties already hold a trace
 // context, as one from an outbox may, keeps that, and the span links to it.
 //
-// The metrics are messaging.client.sent.messages and
-// messaging.client.operation.duration. A failure has the attribute error.type,
-// such as "timeout", "buffer_full" or a broker's response code.
+// The metrics are:
+//
+//	messaging.client.sent.messages       left for a broker, whatever came of it
+//	liftoff.unsent.messages              were valid, and failed without leaving
+//	messaging.client.operation.duration  of the sends of both kinds
+//	liftoff.transaction.decisions        that SendInTransaction made
+//	liftoff.transaction.checks           that the checker was given
+//	liftoff.recalls                      calls of Recall
+//
+// A message counts once, however often it is retried, and a oneway message counts as
+// sent once SendOneway has returned nil. A failure has the attribute error.type, such
+// as "timeout", "buffer_full" or a broker's response code. Decisions and checks have
+// liftoff.transaction.decision and liftoff.transaction.confirmed.
 func Hooks(options ...Option) producer.Hooks {
 	c := newConfig(options)
 	meter := c.meter()
@@ -38,8 +48,15 @@ func Hooks(options ...Option) producer.Hooks {
 	if err := errors.Join(sentErr, durationErr); err != nil {
 		otel.Handle(err)
 	}
-	s := &sends{config: c, tracer: c.tracer(), sent: sent, duration: duration}
-	return producer.Hooks{BeforeSend: s.begin, AfterSend: s.end}
+	unsent := newCounter(meter, "liftoff.unsent.messages", "{message}", "Valid messages that failed without leaving for a broker.")
+	s := &sends{config: c, tracer: c.tracer(), sent: sent, unsent: unsent, duration: duration}
+	return producer.Hooks{
+		BeforeSend:    s.begin,
+		AfterSend:     s.end,
+		AfterDecision: c.countDecisions(newCounter(meter, "liftoff.transaction.decisions", "{decision}", "Decisions of local transactions.")),
+		AfterCheck:    c.countDecisions(newCounter(meter, "liftoff.transaction.checks", "{check}", "Brokers' checks that the checker was given.")),
+		AfterRecall:   c.countRecalls(newCounter(meter, "liftoff.recalls", "{recall}", "Calls to withdraw a timed message.")),
+	}
 }
 
 // sends traces and measures messages.
@@ -47,6 +64,7 @@ type sends struct {
 	config   *config
 	tracer   trace.Tracer
 	sent     messagingconv.ClientSentMessages
+	unsent   metric.Int64Counter
 	duration messagingconv.ClientOperationDuration
 }
 
@@ -66,6 +84,7 @@ func (s *sends) begin(e *producer.BeforeSendEvent) {
 	}
 	ctx, span := s.tracer.Start(e.Context, "send "+m.Topic, options...)
 	if span.IsRecording() {
+		span.SetAttributes(clientAttributes(e.ClientID, e.Namespace)...)
 		span.SetAttributes(messageAttributes(m, e.Mode)...)
 	}
 	if !hasContext {
@@ -75,12 +94,12 @@ func (s *sends) begin(e *producer.BeforeSendEvent) {
 }
 
 func (s *sends) end(e producer.AfterSendEvent) {
-	attributes := s.operation(e.Topic)
-	if e.Err != nil {
-		attributes = append(attributes, errorType(e.Err))
+	set := attribute.NewSet(appendError(appendServer(s.operation(e.Topic), e.Addr), e.Err)...)
+	if e.Err != nil && e.Result.Attempts == 0 {
+		s.unsent.Add(e.Context, 1, metric.WithAttributeSet(set))
+	} else {
+		s.sent.AddSet(e.Context, 1, set)
 	}
-	set := attribute.NewSet(attributes...)
-	s.sent.AddSet(e.Context, 1, set)
 	s.duration.RecordSet(e.Context, e.Duration.Seconds(), set)
 
 	span, ok := e.Context.Value(spanKey{s}).(trace.Span)
@@ -88,7 +107,7 @@ func (s *sends) end(e producer.AfterSendEvent) {
 		return
 	}
 	if span.IsRecording() {
-		span.SetAttributes(resultAttributes(e.Result)...)
+		span.SetAttributes(appendServer(resultAttributes(e.Result), e.Addr)...)
 		if e.Err != nil {
 			span.SetAttributes(errorType(e.Err), maybeDeliveredKey.Bool(producer.MaybeDelivered(e.Err)))
 			span.SetStatus(codes.Error, e.Err.Error())

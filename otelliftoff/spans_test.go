@@ -2,6 +2,7 @@ package otelliftoff_test
 
 import (
 	"context"
+	"os"
 	"strconv"
 	"time"
 
@@ -75,7 +76,11 @@ var _ = Describe("A span", func() {
 		result, err := a.Send(ctx, m)
 		Expect(err).NotTo(HaveOccurred())
 
-		Expect(asText(a.onlySpan(ctx).Attributes())).To(Equal(map[string]string{
+		attributes := asText(a.onlySpan(ctx).Attributes())
+		Expect(attributes).To(HaveKeyWithValue("messaging.client.id", ContainSubstring("@%d#", os.Getpid())))
+		delete(attributes, "messaging.client.id")
+		Expect(attributes).To(Equal(a.atBroker(map[string]string{
+			"messaging.rocketmq.namespace":       "",
 			"messaging.system":                   "rocketmq",
 			"messaging.operation.name":           "send",
 			"messaging.operation.type":           "send",
@@ -91,8 +96,33 @@ var _ = Describe("A span", func() {
 			"liftoff.attempts":                   "1",
 			"liftoff.broker.name":                "broker-a",
 			"team":                               "checkout",
-		}))
+		})))
 		Expect(m.Properties).To(BeNil())
+	}, inTime)
+
+	DescribeTable("names the namespace beside the plain topic",
+		func(ctx SpecContext, namespace producer.Option) {
+			a := startAppWith([]producer.Option{namespace})
+			Expect(a.Send(ctx, order())).Error().NotTo(HaveOccurred())
+			Expect(asText(a.onlySpan(ctx).Attributes())).To(And(
+				HaveKeyWithValue("messaging.rocketmq.namespace", "shop"),
+				HaveKeyWithValue("messaging.destination.name", "orders"),
+			))
+		},
+		Entry("if it is a prefix", inTime, producer.WithNamespace("shop")),
+		Entry("if it is a field", inTime, producer.WithNamespaceV2("shop")),
+	)
+
+	It("has the id by which the broker knows its producer", func(ctx SpecContext) {
+		a := startApp()
+		m := order()
+		m.Timeout = time.Minute
+		asking, stop := context.WithCancel(ctx)
+		go func() { _, _ = a.Request(asking, m) }()
+		stored, err := a.cluster.WaitMessages(ctx, "orders", 1)
+		stop()
+		Expect(err).NotTo(HaveOccurred())
+		Expect(asText(a.onlySpan(ctx).Attributes())).To(HaveKeyWithValue("messaging.client.id", stored[0].Properties["REPLY_TO_CLIENT"]))
 	}, inTime)
 
 	It("says when a delayed message is due", func(ctx SpecContext) {

@@ -2,6 +2,7 @@ package otelliftoff_test
 
 import (
 	"context"
+	"net"
 	"testing"
 	"time"
 
@@ -38,6 +39,11 @@ type app struct {
 
 func startApp(more ...otelliftoff.Option) *app {
 	GinkgoHelper()
+	return startAppWith(nil, more...)
+}
+
+func startAppWith(settings []producer.Option, more ...otelliftoff.Option) *app {
+	GinkgoHelper()
 	a := &app{
 		cluster: embedded.StartForTest(GinkgoT(), embedded.WithTopic("orders", 1)),
 		spans:   tracetest.NewSpanRecorder(),
@@ -51,11 +57,11 @@ func startApp(more ...otelliftoff.Option) *app {
 	}, more...)
 
 	var err error
-	a.Producer, err = producer.New(
+	a.Producer, err = producer.New(append([]producer.Option{
 		producer.WithNameServers(a.cluster.NameServers()...),
 		producer.WithTimeout(30*time.Second),
 		producer.WithHooks(otelliftoff.Hooks(a.options...)),
-	)
+	}, settings...)...)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(func(ctx SpecContext) { Expect(a.Close(ctx)).To(Succeed()) }, NodeTimeout(time.Minute))
 	return a
@@ -65,6 +71,15 @@ func (a *app) onlySpan(ctx context.Context) sdktrace.ReadOnlySpan {
 	GinkgoHelper()
 	Eventually(ctx, a.spans.Ended).Should(HaveLen(1))
 	return a.spans.Ended()[0]
+}
+
+// atBroker returns attributes with those that name the app's broker.
+func (a *app) atBroker(attributes map[string]string) map[string]string {
+	GinkgoHelper()
+	host, port, err := net.SplitHostPort(a.cluster.Broker("broker-a").Addr())
+	Expect(err).NotTo(HaveOccurred())
+	attributes["server.address"], attributes["server.port"] = host, port
+	return attributes
 }
 
 // point is one series of a metric. A histogram's value is its count.

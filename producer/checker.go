@@ -127,8 +127,12 @@ func (c *checker) answer(r *remoting.Request) error {
 	ctx, cancel := context.WithTimeout(p.alive, checkTimeout)
 	defer cancel()
 	decision, err := p.config.checker(ctx, m)
-	if err == nil {
-		p.decide(p.alive, half, decision)
+	if err != nil {
+		event := half.undecided()
+		event.Err = err
+		p.observer.checked(event)
+		return err
 	}
-	return err
+	p.observer.checked(p.decide(p.alive, half, decision))
+	return nil
 }

@@ -49,13 +49,13 @@ func (p *Producer) shutDown(ctx context.Context) error {
 	p.registrar.leave(ctx, farewell)
 	p.engine.Stop()
 	p.cluster.Close()
-	p.observer.wait(grace.Done())
 	helpersDone := make(chan struct{})
 	go func() {
 		p.helpers.Wait()
 		close(helpersDone)
 	}()
 	_ = waitFor(grace, helpersDone) // A checker that never returns is the user's to end.
+	p.observer.wait(grace.Done())
 
 	switch lost := p.losses.after(func() error { return nil }); {
 	case lost == nil:

@@ -12,7 +12,7 @@ import (
 // Hooks are optional funcs that watch a producer; see [WithHooks]. They cost
 // nothing when unset, should be quick, and must not call Flush or Close.
 //
-// AfterAttempt, OnHealth, OnRoute and the AfterSend of a future run one at a time
+// The hooks from AfterAttempt on, and the AfterSend of a future, run one at a time
 // on a goroutine of their own. It drops events once it is 65,536 behind.
 type Hooks struct {
 	// BeforeSend is called for each valid message, on the sender's goroutine.
@@ -26,6 +26,14 @@ type Hooks struct {
 	OnHealth func(HealthEvent)
 	// OnRoute is called when a topic's route is first known, and when it changes.
 	OnRoute func(RouteEvent)
+	// AfterDecision is called when [Producer.SendInTransaction] has decided the fate
+	// of a half message that was stored.
+	AfterDecision func(DecisionEvent)
+	// AfterCheck is called when the func of [WithTransactionChecker] has returned, and
+	// the broker has been told any decision.
+	AfterCheck func(DecisionEvent)
+	// AfterRecall is called for each call of [Producer.Recall].
+	AfterRecall func(RecallEvent)
 }
 
 // Mode is the method by which a message was sent.
@@ -63,6 +71,10 @@ type BeforeSendEvent struct {
 	// Message is a shallow copy of the caller's, with ID set. It is for reading.
 	Message Message
 	Mode    Mode
+	// ClientID is the name by which brokers know the producer.
+	ClientID string
+	// Namespace is that of [WithNamespace] or else of [WithNamespaceV2], if any.
+	Namespace string
 
 	added []byte // encoded properties
 	need  headerNeed
@@ -94,6 +106,9 @@ type AfterSendEvent struct {
 	Duration time.Duration
 	Result   Result
 	Err      error
+	// Addr is that of the broker that stored the message or else, after a failure, of
+	// the last of [SendError.Attempts]. It is empty if there is neither.
+	Addr string
 }
 
 // AttemptEvent describes one request that carried messages.
@@ -124,4 +139,30 @@ type RouteEvent struct {
 	Topic string
 	// Queues are the writable queues. The hook must not change them.
 	Queues []route.Queue
+}
+
+// DecisionEvent describes what was decided about a transactional message.
+type DecisionEvent struct {
+	_ [0]func() // not comparable, so that it can grow
+
+	Topic string
+	// ID is the message's, and Addr that of the broker that holds it.
+	ID   string
+	Addr string
+	// Decision and Confirmed are as in [TxResult]. A checker that failed counts as [Unknown].
+	Decision  Decision
+	Confirmed bool
+	// Err is the error of SendInTransaction or of the checker, or else why the broker
+	// did not acknowledge the decision.
+	Err error
+}
+
+// RecallEvent is the outcome of a call of [Producer.Recall].
+type RecallEvent struct {
+	_ [0]func() // not comparable, so that it can grow
+
+	// Topic and ID are the message's. They are empty if the handle could not be read.
+	Topic string
+	ID    string
+	Err   error
 }

@@ -40,7 +40,7 @@ func (o *observer) wait(cancel <-chan struct{}) {
 }
 
 // notify gives event to the hook that each Hooks has for it.
-func notify[E AttemptEvent | HealthEvent | RouteEvent](o *observer, event E, hookOf func(Hooks) func(E)) {
+func notify[E any](o *observer, event E, hookOf func(Hooks) func(E)) {
 	for _, h := range o.hooks {
 		if hook := hookOf(h); hook != nil {
 			o.post(func() { hook(event) })
@@ -66,6 +66,18 @@ func (o *observer) healthChanged(b broker.Endpoint, from, to route.State, err er
 		level = logrus.InfoLevel
 	}
 	o.log.Print(level, "broker is "+to.String(), logrus.Fields{"broker": b.Name, "addr": b.Addr}, err)
+}
+
+func (o *observer) decided(e DecisionEvent) {
+	notify(o, e, func(h Hooks) func(DecisionEvent) { return h.AfterDecision })
+}
+
+func (o *observer) checked(e DecisionEvent) {
+	notify(o, e, func(h Hooks) func(DecisionEvent) { return h.AfterCheck })
+}
+
+func (o *observer) recalled(e RecallEvent) {
+	notify(o, e, func(h Hooks) func(RecallEvent) { return h.AfterRecall })
 }
 
 func (o *observer) routeChanged(topic string, r *route.Route) {

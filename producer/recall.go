@@ -27,15 +27,23 @@ const recallPause = 200 * time.Millisecond
 // recall from 5.3.2, once recallMessageEnable is set, and give [ErrUnsupported]
 // otherwise. A refusal is a [*BrokerError].
 func (p *Producer) Recall(ctx context.Context, handle string) error {
+	var event RecallEvent
+	copies, unreadable := protocol.ParseCopies(strings.TrimSpace(handle))
+	if unreadable == nil {
+		event.Topic, event.ID = p.cluster.Plain(copies.Topic), copies.MessageID
+	}
 	ctx, cancel, err := p.bound(ctx)
 	if err == nil {
 		defer cancel()
-		err = p.blameClose(p.recall(ctx, strings.TrimSpace(handle)))
+		if unreadable != nil {
+			err = fmt.Errorf("%w: %w", ErrInvalidMessage, unreadable)
+		} else {
+			err = p.blameClose(p.recall(ctx, copies))
+		}
 	}
-	if err != nil {
-		return fmt.Errorf("recall: %w", err)
-	}
-	return nil
+	event.Err = about("recall", err)
+	p.observer.recalled(event)
+	return event.Err
 }
 
 // recallHandle returns the handle of the timer message in entry, for the brokers that
@@ -48,11 +56,7 @@ func (p *Producer) recallHandle(topic string, entry []byte, brokers []string) st
 	return protocol.Copies{Topic: p.cluster.OnWire(topic), Brokers: brokers, DueAt: dueAt, MessageID: id}.String()
 }
 
-func (p *Producer) recall(ctx context.Context, handle string) error {
-	copies, err := protocol.ParseCopies(handle)
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrInvalidMessage, err)
-	}
+func (p *Producer) recall(ctx context.Context, copies protocol.Copies) error {
 	topic := p.cluster.Plain(copies.Topic)
 	r, err := p.route(ctx, topic)
 	if err != nil {

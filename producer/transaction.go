@@ -52,6 +52,14 @@ func (d Decision) onWire() int32 {
 	}
 }
 
+// known returns d, or [Unknown] for a value that is none of the constants.
+func (d Decision) known() Decision {
+	if d != Commit && d != Rollback {
+		return Unknown
+	}
+	return d
+}
+
 // TxResult is the outcome of [Producer.SendInTransaction].
 type TxResult struct {
 	// Result is that of the half message.
@@ -111,13 +119,18 @@ func (p *Producer) SendInTransaction(ctx context.Context, m *Message, local func
 			err = &localError{err}
 		}
 	}
-	if tx.Decision == Commit && err != nil || tx.Decision.onWire() == 0 {
+	if tx.Decision == Commit && err != nil {
 		tx.Decision = Unknown
 	}
-	tx.Confirmed = p.decide(context.WithoutCancel(ctx), half, tx.Decision) && !half.proxied
+	event := p.decide(context.WithoutCancel(ctx), half, tx.Decision)
+	tx.Decision, tx.Confirmed = event.Decision, event.Confirmed
 	if half.proxied {
 		p.checker.warnIfAbsent()
 	}
+	if err != nil {
+		event.Err = err
+	}
+	p.observer.decided(event)
 	return tx, err
 }
 
@@ -134,6 +147,11 @@ type halfMessage struct {
 	err    error // why it cannot be ended
 	// proxied is true if another server than broker stored it.
 	proxied bool
+}
+
+// undecided describes half before a decision.
+func (half *halfMessage) undecided() DecisionEvent {
+	return DecisionEvent{Topic: half.trace.Topic, ID: half.header.MessageID, Addr: half.broker.Addr}
 }
 
 func (p *Producer) halfMessage(m *Message, result Result, stored *batch.Receipt) *halfMessage {
@@ -158,9 +176,11 @@ func endTrace(m *Message, region string) protocol.EndTransactionTrace {
 	return protocol.EndTransactionTrace{Region: region, Topic: m.Topic, Tag: m.Tag, Keys: strings.Join(m.Keys, protocol.KeySeparator)}
 }
 
-// decide tells the broker, and reports whether it confirmed. It tries once, since
+// decide tells the broker, and reports how that went. It tries once, since
 // a commit that arrives twice delivers twice.
-func (p *Producer) decide(ctx context.Context, half *halfMessage, d Decision) bool {
+func (p *Producer) decide(ctx context.Context, half *halfMessage, d Decision) DecisionEvent {
+	event := half.undecided()
+	event.Decision = d.known()
 	h := half.header
 	h.Group, h.Broker, h.Decision = p.group, half.broker.Name, d.onWire()
 
@@ -170,7 +190,7 @@ func (p *Producer) decide(ctx context.Context, half *halfMessage, d Decision) bo
 	p.tracer.record(&t, t.MessageID, t.Keys)
 
 	if h.Decision == 0 { // a broker does nothing with it, and does not answer
-		return false
+		return event
 	}
 	err := half.err
 	if err == nil {
@@ -181,6 +201,8 @@ func (p *Producer) decide(ctx context.Context, half *halfMessage, d Decision) bo
 	if err != nil {
 		fields := logrus.Fields{"topic": t.Topic, "broker": half.broker.Name, "id": h.MessageID}
 		p.cluster.Log.Print(logrus.WarnLevel, fmt.Sprintf("a %v was not confirmed", d), fields, err)
+		event.Err = blame(half.broker, err)
 	}
-	return err == nil
+	event.Confirmed = err == nil && !half.proxied
+	return event
 }

@@ -1,6 +1,7 @@
 package producer
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -21,7 +22,8 @@ type watch struct {
 // the caller's message need not be on the heap.
 func (p *Producer) watch(ctx context.Context, m Message, id string, mode Mode) (*watch, *BeforeSendEvent) {
 	m.ID = id
-	start, before := time.Now(), &BeforeSendEvent{Context: ctx, Message: m, Mode: mode}
+	namespace := cmp.Or(p.config.cluster.Namespace, p.config.cluster.NamespaceV2)
+	start, before := time.Now(), &BeforeSendEvent{Context: ctx, Message: m, Mode: mode, ClientID: p.cluster.ID, Namespace: namespace}
 	for _, h := range p.config.hooks {
 		if h.BeforeSend != nil {
 			h.BeforeSend(before)
@@ -44,6 +46,11 @@ func (w *watch) stop(result Result, err error, o *batch.Outcome) {
 		end = w.producer.engine.Time(o.At)
 	}
 	w.event.Duration, w.event.Result, w.event.Err = end.Sub(w.event.Start), result, err
+	if o.Stored {
+		w.event.Addr = o.Addr
+	} else if err != nil && len(o.History) > 0 {
+		w.event.Addr = o.History[len(o.History)-1].Addr
+	}
 	if w.trace != nil && o.Stored {
 		w.producer.tracer.stored(w.trace, result.OffsetID, o, w.event.Start, w.event.Duration)
 	}
