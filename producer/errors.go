@@ -60,8 +60,10 @@ type SendError struct {
 	Attempts []Attempt
 	// Err is why the producer gave up.
 	Err error
+	// MaybeDelivered is true if a broker may have the message. Set it in a mock's
+	// error. To ask about an error, use the func [MaybeDelivered].
+	MaybeDelivered bool
 
-	maybeStored   bool
 	brokeSequence bool
 }
 
@@ -154,7 +156,7 @@ func (e *UndeliveredError) Unwrap() error { return e.First }
 func MaybeDelivered(err error) bool {
 	failure, ok := ownFailure(err)
 	var several *UndeliveredError
-	return !ok || failure.maybeStored || errors.As(err, &several)
+	return !ok || failure.MaybeDelivered || errors.As(err, &several)
 }
 
 // ownFailure returns the SendError in err, unless that is of another message than

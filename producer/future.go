@@ -2,17 +2,34 @@ package producer
 
 import (
 	"context"
+	"sync"
 
+	"github.com/liftoff/liftoff/producer/internal/batch"
 	"github.com/liftoff/liftoff/producer/internal/engine"
 )
 
 // Future is the outcome of [Producer.SendFuture], once there is one. It is safe
 // for concurrent use.
 type Future struct {
-	engine *engine.Engine
+	engine *engine.Engine // nil in one from NewFuture
 	ticket engine.Ticket
 	result Result
 	err    error
+}
+
+// NewFuture returns a future for a mock of [Producer.SendFuture], and the func that
+// gives it its outcome. Only the first call of complete counts, from any goroutine.
+// The future's Cancel always returns false.
+func NewFuture() (f *Future, complete func(Result, error)) {
+	f = new(Future)
+	f.ticket.Init()
+	var once sync.Once
+	return f, func(result Result, err error) {
+		once.Do(func() {
+			f.result, f.err = result, err
+			f.ticket.Report(&batch.Record{}, 0, &batch.Outcome{})
+		})
+	}
 }
 
 func (p *Producer) newFuture(d *draft) *Future {
@@ -43,7 +60,7 @@ func (f *Future) Wait(ctx context.Context) (Result, error) {
 // Cancel withdraws the message and returns true if it has not yet been handed to
 // a connection. It then never is, and its error is a [context.Canceled].
 // Otherwise Cancel changes nothing.
-func (f *Future) Cancel() (withdrawn bool) { return f.engine.Cancel(&f.ticket) }
+func (f *Future) Cancel() (withdrawn bool) { return f.engine != nil && f.engine.Cancel(&f.ticket) }
 
 // waitFor returns nil once done has fired, even if ctx has ended too.
 func waitFor(ctx context.Context, done <-chan struct{}) error {

@@ -29,13 +29,13 @@ func errorOf(r *batch.Record, o *batch.Outcome) error {
 	if o.Err == nil {
 		return nil
 	}
-	failure := &SendError{Topic: o.Topic, Elapsed: o.At - r.Start, Err: o.Err, maybeStored: o.Stored || len(o.InDoubt) > 0}
+	failure := &SendError{Topic: o.Topic, Elapsed: o.At - r.Start, Err: o.Err, MaybeDelivered: o.Stored || len(o.InDoubt) > 0}
 	failure.brokeSequence = r.Step != nil && !o.Stored
 	for _, a := range o.History {
 		failure.Attempts = append(failure.Attempts, Attempt{Broker: a.Broker, Addr: a.Addr, Err: a.Err})
 	}
 	interrupted := errors.Is(o.Err, context.DeadlineExceeded) || errors.Is(o.Err, context.Canceled) || errors.Is(o.Err, ErrClosed)
-	if interrupted && !failure.maybeStored && r.Step.AfterGap() { // It could not have been sent anyway.
+	if interrupted && !failure.MaybeDelivered && r.Step.AfterGap() { // It could not have been sent anyway.
 		failure.Err = fmt.Errorf("%w: %w", o.Err, ErrOrderBroken)
 	}
 	return failure

@@ -52,7 +52,7 @@ func (p *Producer) Request(ctx context.Context, m *Message) (*Message, error) {
 		err = nil
 	}
 	if ticket.Outcome.At = p.engine.Now(); noReply != nil {
-		err = &SendError{Topic: m.Topic, Elapsed: ticket.Outcome.At - d.Record.Start, Err: fmt.Errorf("no reply: %w", noReply), maybeStored: true}
+		err = &SendError{Topic: m.Topic, Elapsed: ticket.Outcome.At - d.Record.Start, Err: fmt.Errorf("no reply: %w", noReply), MaybeDelivered: true}
 	}
 	d.watch.end(result, err, &ticket.Outcome)
 	return reply, err
