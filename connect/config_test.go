@@ -100,6 +100,13 @@ var _ = It("A printed config shows no secret", func() {
 	Expect(fmt.Sprintf("%v %+v %#v", config, config, &config)).To(And(ContainSubstring("access"), Not(ContainSubstring("hunter2"))))
 })
 
+var _ = It("Credentials that are logged as JSON show no secret", func() {
+	var out bytes.Buffer
+	credentials := connect.Credentials{AccessKey: "access", SecretKey: "hunter2", Token: "hunter2"}
+	slog.New(slog.NewJSONHandler(&out, nil)).Info("starting", "value", credentials, "pointer", &credentials)
+	Expect(out.String()).To(And(ContainSubstring("access"), Not(ContainSubstring("hunter2"))))
+})
+
 var _ = DescribeTable("A logger over slog passes on levels and fields, as far as its handler wants them",
 	func(level slog.Level, lines int) {
 		var out bytes.Buffer

@@ -8,7 +8,7 @@ import (
 	"github.com/liftoff/liftoff/route"
 )
 
-// The causes of a failure that every client can meet, for [errors.Is].
+// The causes of a failure that the clients share, for [errors.Is].
 var (
 	// ErrTopicNotFound reports a topic that does not exist.
 	ErrTopicNotFound = route.ErrTopicNotFound

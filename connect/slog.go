@@ -9,8 +9,8 @@ import (
 )
 
 // Slog returns a logger for [Config.Logger], or for any WithLogger of this module,
-// that passes every entry to logger. That one's handler decides which levels
-// appear. Nil means [slog.Default].
+// that passes every entry from debug level up to logger. That one's handler decides
+// which of them appear. Nil means [slog.Default].
 func Slog(logger *slog.Logger) logrus.FieldLogger {
 	if logger == nil {
 		logger = slog.Default()
