@@ -17,8 +17,8 @@ var (
 	// ErrGroupLocked reports a group that holds locks on queues, as one that consumes
 	// in order does. A broker of 5.x dead-letters whatever is sent to such a group.
 	ErrGroupLocked = errors.New("the group holds locks on queues, so the broker would dead-letter its messages again")
-	// ErrTooMany reports a broker that may have more matches than its index gives.
-	ErrTooMany = errors.New("its index gives only the newest 64 matches")
+	// ErrTooManyMatches reports a broker that may have more matches than its index gives.
+	ErrTooManyMatches = errors.New("its index gives only the newest 64 matches")
 )
 
 var errNoMaster = errors.New("only a slave is left, which takes no changes")
@@ -34,6 +34,8 @@ type PartialError struct {
 
 // Failure is what went wrong at one server.
 type Failure struct {
+	_ [0]func() // not comparable, so that it can grow
+
 	// Server has only an address if it is a nameserver.
 	Server route.Server
 	Err    error

@@ -51,7 +51,7 @@ func ExampleClient_Lag() {
 		log.Fatal(err)
 	}
 	for _, q := range lag.Queues {
-		fmt.Println(q.Queue, q.Messages, q.Age)
+		fmt.Println(q.Queue, q.Lag, q.OldestAge)
 	}
 }
 
@@ -59,9 +59,9 @@ func ExampleClient_Tail() {
 	var a *admin.Client // from admin.New
 	ctx := context.Background()
 
-	lastHour := admin.TailConfig{From: admin.At(time.Now().Add(-time.Hour))}
-	err := a.Tail(ctx, "%DLQ%billing", lastHour, func(m *admin.Message) error {
-		fmt.Println(m.ID, m.SystemProperties["RETRY_TOPIC"])
+	lastHour := admin.At(time.Now().Add(-time.Hour))
+	err := a.Tail(ctx, "%DLQ%billing", lastHour, admin.TailConfig{}, func(m *admin.Message) error {
+		fmt.Println(m.ID, m.Topic)
 		return nil
 	})
 	if err != nil {

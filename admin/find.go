@@ -16,7 +16,7 @@ import (
 
 // FindByKey returns the messages of a topic that have a key, oldest first. It goes
 // through the brokers' indexes, which leave out what is not yet due. If one may have
-// more than it gives, the error is an [ErrTooMany]. Finding none is no error.
+// more than it gives, the error is an [ErrTooManyMatches]. Finding none is no error.
 func (c *Client) FindByKey(ctx context.Context, topic, key string) ([]*Message, error) {
 	return c.find(ctx, topic, func(broker route.Server) ([]protocol.Record, error) {
 		return c.query(ctx, broker, topic, key, func(l protocol.Labels) bool { return slices.Contains(l.Keys, key) })
@@ -59,7 +59,7 @@ func (c *Client) query(ctx context.Context, broker route.Server, topic, key stri
 		return nil, nil
 	}
 	if len(records) >= protocol.MaxQueryResults {
-		err = ErrTooMany
+		err = ErrTooManyMatches
 	}
 	// A message that has a key twice, or its id as a key, is indexed twice.
 	records = slices.CompactFunc(records, func(a, b protocol.Record) bool { return a.CommitLogOffset == b.CommitLogOffset })

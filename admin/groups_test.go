@@ -39,7 +39,7 @@ var _ = onBothVersions("A group", func(version broker.Version) {
 		lag, err := s.admin.Lag(ctx, "billing")
 		Expect(err).NotTo(HaveOccurred())
 		Expect(lag.Members).To(HaveLen(1))
-		Expect(lag.Queues).To(Equal([]admin.QueueLag{{Queue: orders(a), Offset: 7, End: 10, Messages: 3}, {Queue: orders(b), End: 2, Messages: 2}}))
+		Expect(lag.Queues).To(Equal([]admin.QueueLag{{Queue: orders(a), Offset: 7, End: 10, Lag: 3}, {Queue: orders(b), End: 2, Lag: 2}}))
 	})
 
 	It("lags by the age of the first message that waits", inTime, func(ctx SpecContext) {
@@ -48,7 +48,7 @@ var _ = onBothVersions("A group", func(version broker.Version) {
 		least := time.Since(stored)
 		lag, err := s.admin.Lag(ctx, "billing")
 		Expect(err).NotTo(HaveOccurred())
-		Expect(lag.Queues[0].Age).To(And(BeNumerically(">=", least), BeNumerically("<=", time.Since(stored)+time.Millisecond)))
+		Expect(lag.Queues[0].OldestAge).To(And(BeNumerically(">=", least), BeNumerically("<=", time.Since(stored)+time.Millisecond)))
 	})
 
 	It("shows the lag that it can when a broker is down", inTime, func(ctx SpecContext) {
@@ -67,7 +67,7 @@ var _ = onBothVersions("A group", func(version broker.Version) {
 		Expect(s.Groups()).NotTo(ContainElement(HaveField("Name", "biling")))
 	})
 
-	DescribeTable("that is stopped is reset as planned", func(ctx SpecContext, to func() admin.Position, offset int) {
+	DescribeTable("that is stopped is reset as planned", func(ctx SpecContext, to func() admin.Start, offset int) {
 		s.leave(ctx)
 		moves := []admin.Move{{Queue: orders(a), From: 7, To: int64(offset)}}
 		Expect(s.admin.PlanReset(ctx, "billing", to())).To(Equal(moves))
@@ -75,10 +75,10 @@ var _ = onBothVersions("A group", func(version broker.Version) {
 		Expect(s.admin.Reset(ctx, "billing", to())).To(Equal(moves))
 		Expect(s.saved()[0]).To(BeEquivalentTo(offset))
 	},
-		Entry("to the start", inTime, func() admin.Position { return admin.Earliest }, 0),
-		Entry("to the end", inTime, func() admin.Position { return admin.Latest }, 10),
-		Entry("to the first message after a time", inTime, func() admin.Position { return admin.At(middle) }, 5),
-		Entry("to the end by a time after all", inTime, func() admin.Position { return admin.At(middle.AddDate(1, 0, 0)) }, 10),
+		Entry("to the start", inTime, func() admin.Start { return admin.Earliest }, 0),
+		Entry("to the end", inTime, func() admin.Start { return admin.Latest }, 10),
+		Entry("to the first message after a time", inTime, func() admin.Start { return admin.At(middle) }, 5),
+		Entry("to the end by a time after all", inTime, func() admin.Start { return admin.At(middle.AddDate(1, 0, 0)) }, 10),
 	)
 
 	It("that runs is told of a reset, also in a queue without an offset", inTime, func(ctx SpecContext) {
@@ -107,5 +107,5 @@ var _ = It("A group's lag leaves out messages that the broker has dropped", inTi
 	}
 	held := s.MessageCount("orders")
 	Expect(held).To(BeNumerically("<", 10))
-	Expect(s.admin.Lag(ctx, "billing")).To(HaveField("Queues", ContainElement(And(HaveField("End", int64(10)), HaveField("Messages", int64(held))))))
+	Expect(s.admin.Lag(ctx, "billing")).To(HaveField("Queues", ContainElement(And(HaveField("End", int64(10)), HaveField("Lag", int64(held))))))
 })

@@ -9,8 +9,8 @@ import (
 	"github.com/liftoff/liftoff/route"
 )
 
-// Lag is how far a consumer group is behind.
-type Lag struct {
+// GroupLag is how far a consumer group is behind.
+type GroupLag struct {
 	// Members are the consumers that are connected, by client id.
 	Members []Member
 	// Queues are by topic, broker and id. They include the group's retry topic.
@@ -24,24 +24,24 @@ type QueueLag struct {
 	Queue route.Queue
 	// Offset is the one that the group has saved, or 0, and End is the queue's.
 	Offset, End int64
-	// Messages counts those from Offset on that the broker still has, whatever their tag.
-	Messages int64
-	// Age is how long ago the first of them was stored, by this machine's clock.
-	Age time.Duration
+	// Lag is how many messages the broker still has from Offset on, whatever their tag.
+	Lag int64
+	// OldestAge is how long ago the first of them was stored, by this machine's clock.
+	OldestAge time.Duration
 }
 
 // Lag returns a group's members, and its lag in each topic that it reads or has
 // read. It goes by saved offsets, so a group that broadcasts has no queues.
-func (c *Client) Lag(ctx context.Context, group string) (Lag, error) {
+func (c *Client) Lag(ctx context.Context, group string) (GroupLag, error) {
 	brokers, err := c.session.AllBrokers(ctx)
 	if err != nil {
-		return Lag{}, err
+		return GroupLag{}, err
 	}
-	parts, err := gather(ctx, brokers, func(broker route.Server) ([]Lag, error) {
+	parts, err := gather(ctx, brokers, func(broker route.Server) ([]GroupLag, error) {
 		part, err := c.lagAt(ctx, broker, group)
-		return []Lag{part}, err
+		return []GroupLag{part}, err
 	})
-	var lag Lag
+	var lag GroupLag
 	for _, part := range parts {
 		lag.Members, lag.Queues = distinct(append(lag.Members, part.Members...)), append(lag.Queues, part.Queues...)
 	}
@@ -52,14 +52,14 @@ func (c *Client) Lag(ctx context.Context, group string) (Lag, error) {
 	return lag, err
 }
 
-func (c *Client) lagAt(ctx context.Context, broker route.Server, group string) (Lag, error) {
+func (c *Client) lagAt(ctx context.Context, broker route.Server, group string) (GroupLag, error) {
 	s, err := c.standingAt(ctx, broker, group)
 	if err != nil {
-		return Lag{}, err
+		return GroupLag{}, err
 	}
-	lag := Lag{Members: membersOf(s.online)}
+	lag := GroupLag{Members: membersOf(s.online)}
 	for queue, p := range s.progress {
-		lag.Queues = append(lag.Queues, QueueLag{Queue: c.plain(queue), Offset: p.Offset, End: p.MaxOffset, Messages: max(p.MaxOffset-p.Offset, 0)})
+		lag.Queues = append(lag.Queues, QueueLag{Queue: c.plain(queue), Offset: p.Offset, End: p.MaxOffset, Lag: max(p.MaxOffset-p.Offset, 0)})
 	}
 	return lag, session.Each(ctx, len(lag.Queues), func(ctx context.Context, i int) error {
 		return lag.Queues[i].measure(ctx, c.reader(broker, lag.Queues[i].Queue))
@@ -69,16 +69,16 @@ func (c *Client) lagAt(ctx context.Context, broker route.Server, group string) (
 // measure reads the first message that waits. A broker tells only the time of the
 // last one consumed, which after a quiet spell says nothing of the wait.
 func (l *QueueLag) measure(ctx context.Context, queue session.Queue) error {
-	for l.Messages > 0 {
-		first := l.End - l.Messages
+	for l.Lag > 0 {
+		first := l.End - l.Lag
 		page, err := queue.Pull(ctx, session.Pull{Offset: first, Max: 1})
 		if len(page.Records) > 0 {
-			l.Age = max(time.Since(time.UnixMilli(page.Records[0].StoredAt)), 0)
+			l.OldestAge = max(time.Since(time.UnixMilli(page.Records[0].StoredAt)), 0)
 		}
 		if err != nil || page.MinOffset <= first {
 			return err
 		}
-		l.Messages = max(l.End-page.MinOffset, 0)
+		l.Lag = max(l.End-page.MinOffset, 0)
 	}
 	return nil
 }

@@ -10,11 +10,12 @@ import (
 
 	"github.com/liftoff/liftoff/admin"
 	"github.com/liftoff/liftoff/broker"
+	"github.com/liftoff/liftoff/consumer"
 	"github.com/liftoff/liftoff/internal/protocol"
 )
 
-func (s *stage) tail(ctx context.Context, config admin.TailConfig) (bodies []string, err error) {
-	err = s.admin.Tail(ctx, "orders", config, func(m *admin.Message) error {
+func (s *stage) tail(ctx context.Context, start admin.Start, config admin.TailConfig) (bodies []string, err error) {
+	err = s.admin.Tail(ctx, "orders", start, config, func(m *admin.Message) error {
 		bodies = append(bodies, string(m.Body))
 		return nil
 	})
@@ -48,7 +49,7 @@ var _ = onBothVersions("A message", func(version broker.Version) {
 			s.send(ctx, a, "m", protocol.PropKeys, "hot")
 		}
 		found, err := s.admin.FindByKey(ctx, "orders", "hot")
-		Expect(err).To(And(missOnly(a), MatchError(admin.ErrTooMany)))
+		Expect(err).To(And(missOnly(a), MatchError(admin.ErrTooManyMatches)))
 		Expect(found).To(HaveLen(64))
 		Expect(found[63].Offset).To(BeEquivalentTo(69))
 	})
@@ -59,6 +60,25 @@ var _ = onBothVersions("A message", func(version broker.Version) {
 			HaveField("ShardingKey", "A-17"), HaveField("Properties", Equal(map[string]string{"shop": "9"})),
 			HaveField("SystemProperties", And(HaveKey(protocol.PropMultiDispatch), Not(HaveKey("shop")), Not(HaveKey(protocol.PropID)))),
 		)))
+	})
+
+	It("has the topic that it was sent to, also as a dead letter", inTime, func(ctx SpecContext) {
+		s.deadLetter(ctx, a, s.send(ctx, a, "m", protocol.PropID, "id"))
+		Expect(s.admin.FindByID(ctx, deadLetters, "id")).To(ConsistOf(And(HaveField("Topic", "orders"), HaveField("Queue.Topic", deadLetters))))
+	})
+
+	It("is read by its tag, given in any form that a consumer takes", inTime, func(ctx SpecContext) {
+		for _, tag := range []string{"placed", "paid", "shipped"} {
+			s.send(ctx, a, tag, protocol.PropTags, tag)
+		}
+		read := func(tags ...string) ([]string, error) {
+			return s.tail(ctx, admin.Earliest, admin.TailConfig{Tags: tags})
+		}
+		Expect(read("paid")).To(HaveExactElements("paid"))
+		Expect(read("paid || shipped")).To(HaveExactElements("paid", "shipped"))
+		Expect(read("*")).To(HaveLen(3))
+		Expect(read("paid", "*")).To(HaveLen(3))
+		Expect(read("")).Error().To(MatchError(ContainSubstring("empty")))
 	})
 
 	DescribeTable("is read between two times, without reading the rest,", func(ctx SpecContext, refuseSearch bool, maxPulls int) {
@@ -72,7 +92,7 @@ var _ = onBothVersions("A message", func(version broker.Version) {
 		stored := s.Messages("orders")[3000].StoredAt
 		for _, slack := range []time.Duration{0, 59 * time.Minute} {
 			pulls := s.Broker(a).RequestCount(broker.Pulls)
-			Expect(s.tail(ctx, admin.TailConfig{From: admin.At(stored.Add(-slack)), Until: stored.Add(slack)})).To(HaveExactElements("3000", "3001"))
+			Expect(s.tail(ctx, admin.At(stored.Add(-slack)), admin.TailConfig{Until: stored.Add(slack)})).To(HaveExactElements("3000", "3001"))
 			Expect(s.Broker(a).RequestCount(broker.Pulls) - pulls).To(BeNumerically("<=", maxPulls))
 		}
 	},
@@ -85,4 +105,12 @@ var _ = It("A message whose producer gave no id has the broker's", inTime, func(
 	s := newStage(broker.Version4)
 	id := s.send(ctx, a, "m")
 	Expect(s.admin.FindByID(ctx, "orders", id)).To(ConsistOf(HaveField("ID", id)))
+})
+
+var _ = It("A consumer's start means the same to the admin client", func() {
+	Expect(admin.Start(consumer.Earliest)).To(Equal(admin.Earliest))
+	Expect(admin.Start(consumer.Latest)).To(Equal(admin.Latest))
+	for _, t := range []time.Time{{}, time.UnixMilli(0), time.UnixMilli(1), time.Now()} {
+		Expect(admin.Start(consumer.At(t))).To(Equal(admin.At(t)))
+	}
 })

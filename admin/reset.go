@@ -6,27 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/liftoff/liftoff/admin/internal/session"
 	"github.com/liftoff/liftoff/connect"
 	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/route"
 )
-
-// Position is a place in every queue: [Earliest], [Latest] or that of [At].
-type Position int64
-
-// The ends of a queue.
-const (
-	// Earliest is the oldest message that the broker still has.
-	Earliest Position = 0
-	// Latest is after the newest message.
-	Latest Position = protocol.ResetToEnd
-)
-
-// At is the first message stored at or after t, to the millisecond, on the broker's clock.
-func At(t time.Time) Position { return Position(max(t.UnixMilli(), 0)) }
 
 // Move is the change of a group's offset in one queue. The group gets messages again
 // if To is below From, and skips some if it is above.
@@ -38,7 +23,7 @@ type Move struct {
 }
 
 // PlanReset returns what [Client.Reset] would do now, and changes nothing.
-func (c *Client) PlanReset(ctx context.Context, group string, to Position, topics ...string) ([]Move, error) {
+func (c *Client) PlanReset(ctx context.Context, group string, to Start, topics ...string) ([]Move, error) {
 	return (&reset{Client: c, group: group, to: to, topics: topics}).run(ctx)
 }
 
@@ -48,7 +33,7 @@ func (c *Client) PlanReset(ctx context.Context, group string, to Position, topic
 // Members may be running. They obey within half a minute or so, and on 4.9 it is they
 // who save the offsets. There they may also go back to just before a time, since the
 // broker takes the nearest message; the moves tell.
-func (c *Client) Reset(ctx context.Context, group string, to Position, topics ...string) ([]Move, error) {
+func (c *Client) Reset(ctx context.Context, group string, to Start, topics ...string) ([]Move, error) {
 	return (&reset{Client: c, group: group, to: to, topics: topics, apply: true}).run(ctx)
 }
 
@@ -56,7 +41,7 @@ type reset struct {
 	*Client
 
 	group  string
-	to     Position
+	to     Start
 	topics []string
 	apply  bool
 }
@@ -138,7 +123,7 @@ func (r *reset) aim(ctx context.Context, broker route.Server, moves []Move) erro
 			return err
 		}
 		moves[i].From = max(moves[i].From, span.Start)
-		moves[i].To, err = queue.Seek(ctx, span, int64(r.to))
+		moves[i].To, err = queue.Seek(ctx, span, r.to.onWire())
 		return err
 	})
 }
@@ -146,7 +131,7 @@ func (r *reset) aim(ctx context.Context, broker route.Server, moves []Move) erro
 // move makes the moves of one topic. 4.9 only passes a reset on to the members, and
 // refuses if there is none or if a queue has no offset yet, so then they are saved first.
 func (r *reset) move(ctx context.Context, broker route.Server, moves []Move, version5 bool) error {
-	header := protocol.ResetRequest{Group: r.session.OnWire(r.group), Topic: r.session.OnWire(moves[0].Queue.Topic), At: int64(r.to), Force: true}
+	header := protocol.ResetRequest{Group: r.session.OnWire(r.group), Topic: r.session.OnWire(moves[0].Queue.Topic), At: r.to.onWire(), Force: true}
 	if !version5 && header.At > 0 {
 		header.At-- // or it would take any of the messages of that millisecond, and skip the others
 	}

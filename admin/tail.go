@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -12,13 +14,13 @@ import (
 	"github.com/liftoff/liftoff/internal/protocol"
 )
 
-// TailConfig says what [Client.Tail] reads. Its zero value is all that a topic holds.
+// TailConfig says what [Client.Tail] reads. Its zero value is all that the topic holds
+// from the start on.
 type TailConfig struct {
-	// From is found without reading what comes before it.
-	From Position
 	// Until, if set, leaves out what was stored after that millisecond.
 	Until time.Time
-	// Tags, if any, are the only ones wanted.
+	// Tags, if any, are the only ones wanted. As for a consumer, each may also be an
+	// expression such as "paid || shipped", or "*" for every message.
 	Tags []string
 	// Follow goes on with new messages, and waits for the topic if it does not exist.
 	// It outlasts outages and finds new queues, and cannot be combined with Until.
@@ -32,12 +34,13 @@ type TailConfig struct {
 	OnNotice func(text string)
 }
 
-// Tail passes a topic's messages to show, on the caller's goroutine, until they end,
-// ctx ends or show returns an error, which it returns. Those that the topic held at
-// the start come merged by their time of storing, and later ones in each queue's order.
+// Tail passes a topic's messages from start on to handle, on the caller's goroutine. It
+// returns nil when they end, ctx's error if that ends first, or the error of handle.
+// Those that the topic held when it began come merged by their time of storing, and
+// later ones in each queue's order. What comes before start is not read.
 //
 // It joins no group, moves no offset, and needs only the right to subscribe.
-func (c *Client) Tail(ctx context.Context, topic string, config TailConfig, show func(*Message) error) error {
+func (c *Client) Tail(ctx context.Context, topic string, start Start, config TailConfig, handle func(*Message) error) error {
 	before := Latest
 	if !config.Until.IsZero() {
 		before = At(config.Until.Add(time.Millisecond))
@@ -45,14 +48,18 @@ func (c *Client) Tail(ctx context.Context, topic string, config TailConfig, show
 	if config.Follow && before != Latest {
 		return errors.New("a tail cannot have both Follow and Until")
 	}
+	tags, err := config.tags()
+	if err != nil {
+		return err
+	}
 	notice, progress := config.callbacks()
 	t := tail.New(c.session, tail.Config{
-		Topic: topic, Tags: config.Tags, From: int64(config.From), Before: int64(before), Warn: notice,
-		Show:     func(broker string, r protocol.Record) error { return show(c.message(broker, r)) },
+		Topic: topic, Tags: tags, From: start.onWire(), Before: before.onWire(), Warn: notice,
+		Show:     func(broker string, r protocol.Record) error { return handle(c.message(broker, r)) },
 		Progress: func(done, total int64) { progress(float64(done) / float64(total)) },
 	})
 
-	err := t.Open(ctx)
+	err = t.Open(ctx)
 	if config.Follow && errors.Is(err, connect.ErrTopicNotFound) {
 		progress(1)
 		notice(fmt.Sprintf("Waiting for the topic %s to be created.", topic))
@@ -77,6 +84,20 @@ func (c *Client) Tail(ctx context.Context, topic string, config TailConfig, show
 		return fmt.Errorf("cannot read from %w", err)
 	}
 	return nil
+}
+
+// tags returns each tag that is wanted, or nil for every message.
+func (c TailConfig) tags() ([]string, error) {
+	expression := strings.Join(c.Tags, " "+protocol.TagSeparator+" ")
+	tags := protocol.Subscription{Expression: expression}.Tags()
+	switch {
+	case len(c.Tags) == 0, strings.TrimSpace(expression) == protocol.AllTags, slices.Contains(tags, protocol.AllTags):
+		return nil, nil
+	case len(tags) == 0:
+		return nil, errors.New("a tail's Tags are all empty; to read every message, give none")
+	default:
+		return tags, nil
+	}
 }
 
 // callbacks returns OnNotice and OnProgress in forms that are always safe to call.

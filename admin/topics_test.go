@@ -95,7 +95,7 @@ var _ = Describe("The client", func() {
 			request := &remoting.Frame{Code: protocol.RegisterBroker, Fields: protocol.RegisterRequest{BrokerIdentity: identity}.Fields(), Body: topics.Encode()}
 			Expect(s.raw.Call(ctx, remoting.Endpoint{Addr: s.NameServers()[0]}, request)).Error().NotTo(HaveOccurred())
 		}
-		Expect(s.tail(ctx, admin.TailConfig{})).To(ConsistOf("A-17"))
+		Expect(s.tail(ctx, admin.Earliest, admin.TailConfig{})).To(ConsistOf("A-17"))
 		_, err := s.admin.DeleteTopic(ctx, "orders")
 		Expect(err).To(And(missOnly(a), MatchError(ContainSubstring("slave"))))
 		Expect(s.bodies("orders")).To(ConsistOf("A-17"))

@@ -60,7 +60,7 @@ func adviceFor(err error) string {
 		return "Check the group's name and --namespace against 'liftoff group list'."
 	case errors.Is(err, admin.ErrGroupLocked):
 		return "Stop the group's ordered consumers, replay, and start them again. The locks of one that crashed last a minute."
-	case errors.Is(err, admin.ErrTooMany):
+	case errors.Is(err, admin.ErrTooManyMatches):
 		return "To see all, filter the output of 'liftoff tail TOPIC --json --from AGE'."
 	case errors.Is(err, lines.ErrDeadLetter):
 		return "To send dead letters back to a group, run 'liftoff replay GROUP'."

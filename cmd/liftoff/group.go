@@ -126,7 +126,7 @@ func (c *groupLagCommand) Run(p *process) error {
 		}
 		all := lagJSON{Group: c.Group, Members: memberRows(lag.Members), Queues: []lagRow{}}
 		for _, q := range lag.Queues {
-			row := lagRow{queueJSON(q.Queue), q.Offset, q.End, q.Messages, milliseconds(q.Age)}
+			row := lagRow{queueJSON(q.Queue), q.Offset, q.End, q.Lag, milliseconds(q.OldestAge)}
 			all.Lag, all.Age, all.Queues = all.Lag+row.Lag, max(all.Age, row.Age), append(all.Queues, row)
 		}
 		return cmp.Or(c.print(p, all), incomplete(err))
@@ -196,7 +196,7 @@ func (c *groupResetCommand) Run(p *process) error {
 		for _, topic := range c.Topics {
 			topics = append(topics, string(topic))
 		}
-		moves, err := reset(p.stop, string(c.Group), c.To.Position, topics...)
+		moves, err := reset(p.stop, string(c.Group), c.To.Start, topics...)
 		if len(moves) == 0 {
 			return incomplete(err)
 		}

@@ -32,7 +32,7 @@ func (o *messagePrinter) print(m *admin.Message) error {
 	o.printed.Add(1)
 	switch {
 	case o.json:
-		return o.JSON(recordOf(cmp.Or(string(o.topic), m.Topic), m))
+		return o.JSON(recordOf(cmp.Or(string(o.topic), m.Queue.Topic), m))
 	case o.verbose:
 		return o.Linef("%s  %s", heading(m), m.Body)
 	default:

@@ -43,14 +43,14 @@ func (c *tailCommand) Validate() error {
 	if c.Count != nil && *c.Count < 1 {
 		return fmt.Errorf("--count is %d, and must be at least 1", *c.Count)
 	}
-	if slices.Contains(c.tags(), "") {
+	if slices.ContainsFunc(c.Tags, hasEmptyTag) {
 		return errors.New("--tag has an empty tag")
 	}
 	switch until := time.Time(c.Until); {
 	case until.IsZero():
 	case c.following():
 		return errors.New("--until cannot be used with --follow, or with --from end")
-	case admin.At(until) < c.From.Position:
+	case admin.At(until) < c.From.Start:
 		return errors.New("--until is before --from")
 	}
 	if c.Group != "" {
@@ -59,20 +59,11 @@ func (c *tailCommand) Validate() error {
 	return nil
 }
 
-// tags reads the flags as a broker reads a subscription. Nil stands for every tag.
-func (c *tailCommand) tags() (tags []string) {
-	for _, expression := range c.Tags {
-		for tag := range strings.SplitSeq(expression, "||") {
-			tags = append(tags, strings.TrimSpace(tag))
-		}
-	}
-	if slices.Contains(tags, "*") {
-		return nil
-	}
-	return tags
+func hasEmptyTag(expression string) bool {
+	return slices.ContainsFunc(strings.Split(expression, protocol.TagSeparator), func(tag string) bool { return strings.TrimSpace(tag) == "" })
 }
 
-func (c *tailCommand) following() bool { return c.Follow || c.From.Position == admin.Latest }
+func (c *tailCommand) following() bool { return c.Follow || c.From.Start == admin.Latest }
 
 func (c *tailCommand) Run(p *process) error {
 	p.endless = c.following() && c.Count == nil
@@ -101,7 +92,7 @@ func (c *tailCommand) read(p *process, client *admin.Client, out *messagePrinter
 	}
 	defer stopProgress()
 	config := admin.TailConfig{
-		From: c.From.Position, Until: time.Time(c.Until), Tags: c.tags(), Follow: c.following(),
+		Until: time.Time(c.Until), Tags: c.Tags, Follow: c.following(),
 		OnNotice: func(text string) { p.Notef("%s", text) },
 		OnProgress: func(share float64) {
 			if percent.Store(int64(100 * share)); share == 1 {
@@ -109,7 +100,7 @@ func (c *tailCommand) read(p *process, client *admin.Client, out *messagePrinter
 			}
 		},
 	}
-	return client.Tail(p.stop, string(c.Topic), config, func(m *admin.Message) error {
+	return client.Tail(p.stop, string(c.Topic), c.From.Start, config, func(m *admin.Message) error {
 		err := out.print(m)
 		if err == nil && c.Count != nil && out.printed.Load() == *c.Count {
 			return errEnough

@@ -50,20 +50,20 @@ func (m *moment) UnmarshalText(text []byte) error {
 }
 
 // position is a moment, or one of a queue's ends.
-type position struct{ admin.Position }
+type position struct{ admin.Start }
 
 func (p *position) UnmarshalText(text []byte) error {
 	switch strings.ToLower(strings.TrimSpace(string(text))) {
 	case "start", "earliest":
-		p.Position = admin.Earliest
+		p.Start = admin.Earliest
 	case "end", "latest":
-		p.Position = admin.Latest
+		p.Start = admin.Latest
 	default:
 		var m moment
 		if err := m.UnmarshalText(text); err != nil {
 			return fmt.Errorf(`%w, nor "start" or "end"`, err)
 		}
-		p.Position = admin.At(time.Time(m))
+		p.Start = admin.At(time.Time(m))
 	}
 	return nil
 }

@@ -28,14 +28,14 @@ var _ = DescribeTable("A position is refused as",
 )
 
 var _ = DescribeTable("A position is read from",
-	func(text string, want admin.Position) {
+	func(text string, want admin.Start) {
 		var p position
 		Expect(p.UnmarshalText([]byte(text))).To(Succeed())
-		Expect(p.Position).To(Equal(want))
+		Expect(p.Start).To(Equal(want))
 	},
 	EntryDescription("%q"),
 	Entry(nil, "Start", admin.Earliest), Entry(nil, "latest ", admin.Latest),
-	Entry(nil, "2030-01-31T09:00:00.250Z", admin.Position(1896080400250)), Entry(nil, "2030-01-31 17:00:00+08:00", admin.Position(1896080400000)),
+	Entry(nil, "2030-01-31T09:00:00.250Z", admin.Start(1896080400250)), Entry(nil, "2030-01-31 17:00:00+08:00", admin.Start(1896080400000)),
 )
 
 var _ = DescribeTable("An age is read from",
