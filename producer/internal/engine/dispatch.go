@@ -82,6 +82,7 @@ func (e *Engine) needOf(p *parcel) broker.Need {
 		Overdue:   p.blockingSince != 0 && e.now-p.blockingSince >= p.attemptTimeout/10,
 		Partial:   shared && p.fresh() && l.waiting.Len() == 1,
 		Alone:     !shared,
+		Crowd:     l.crowd,
 		Timer:     p.Class.Timer,
 		LaneCalls: l.sent.Len(),
 	}

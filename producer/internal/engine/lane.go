@@ -18,6 +18,10 @@ import (
 // goes by the size of that, and it takes the most that a batch can have.
 const freeBatchBytes = 256 << 10
 
+// crowdSize is how many blocking callers of one lane gain more from sharing a request
+// than from leaving at once.
+const crowdSize = 8
+
 // lane is a line of a topic's batches. A pinned lane has those of one queue, in
 // order. A free lane has those of one class, and gets a queue for each request. A
 // holding lane sends nothing: its messages wait to learn which lane is theirs.
@@ -35,6 +39,8 @@ type lane struct {
 	progressAt time.Duration
 	// lastSize is that of the batch that left it last, as a guess at the next.
 	lastSize broker.Load
+	// crowd is set while the last batch that it stored had crowdSize blocking callers.
+	crowd bool
 
 	wokenNode, blockedNode, openNode list.Node[lane]
 

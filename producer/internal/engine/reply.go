@@ -49,6 +49,7 @@ func (e *Engine) stored(p *parcel, r *Request, reply *Reply) {
 	if p.lane.progressAt = e.now; p.Keyless > 0 && p.Class.Shape != batch.Explicit {
 		t.takesKeyless, t.keylessErr = true, nil
 	}
+	p.lane.crowd = p.Blocking >= crowdSize
 	if reply.Err != nil {
 		p.remember(r.broker, reply.Err)
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"time"
 
 	"github.com/liftoff/liftoff/producer/internal/batch"
@@ -60,11 +61,24 @@ func (e *Engine) Submit(ctx context.Context, m *Message, entry *batch.Entry) err
 	if e.appendToOpen(m, entry) {
 		return nil
 	}
-	if r.Start = start; e.accept(m, entry) {
-		return nil
+	r.Start = start
+	gathering, err := e.accept(m, entry)
+	switch {
+	case err != nil:
+		e.limiter.Free(room)
+	case gathering != nil:
+		e.gather(gathering)
 	}
-	e.limiter.Free(room)
-	return ErrClosed
+	return err
+}
+
+// gather lets the callers that can run now join l's open batch before it leaves. The
+// first of a crowd would otherwise go alone, and the rest wait for its answer.
+func (e *Engine) gather(l *lane) {
+	runtime.Gosched()
+	e.lock()
+	defer e.unlock()
+	e.lanes.wake(l)
 }
 
 // appendToOpen is the way of the common message: into its lane's open batch, without
@@ -90,13 +104,13 @@ func (e *Engine) appendToOpen(m *Message, entry *batch.Entry) bool {
 	return ok
 }
 
-// accept is the way of a message that opens a batch, or has a rare need. It returns
-// false if the engine is closing.
-func (e *Engine) accept(m *Message, entry *batch.Entry) bool {
+// accept is the way of a message that opens a batch, or has a rare need. If it returns
+// a lane, it has left the waking of that to [Engine.gather].
+func (e *Engine) accept(m *Message, entry *batch.Entry) (gathering *lane, err error) {
 	e.lock()
 	defer e.unlock()
 	if e.refusing {
-		return false
+		return nil, ErrClosed
 	}
 	m.Record.Start = cmp.Or(m.Record.Start, e.now)
 	m.Record.Deadline = m.Record.Start + min(m.Budget, maxBudget)
@@ -126,13 +140,17 @@ func (e *Engine) accept(m *Message, entry *batch.Entry) bool {
 	if l.sends() && m.Class.Shape == batch.Shared {
 		e.reopen(p)
 	}
-	e.lanes.wake(l)
+	if l.crowd && l.open != nil && m.Record.Is(batch.Blocking) {
+		gathering = l
+	} else {
+		e.lanes.wake(l)
+	}
 
 	// A poll goes over the messages that are held, so only the first of them causes one.
 	if t.route == nil || pollDue || !l.sends() && l.waiting.Len() == 1 {
 		e.poll(t)
 	}
-	return true
+	return gathering, nil
 }
 
 func blockingSince(r *batch.Record) time.Duration {

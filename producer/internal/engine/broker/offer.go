@@ -13,9 +13,11 @@ const (
 	// maxCalls is the most while its answers flow.
 	maxCalls = 128
 	// A batch that could still grow leaves only while the broker has fewer than one
-	// request for each requestCost of its round trip, and at least minPartialCalls.
-	// So a near broker gets large batches, and nobody waits out a distant one's answer.
-	requestCost     = 100 * time.Microsecond
+	// request for each requestCost by which its round trip exceeds nearRoundTrip, and at
+	// least minPartialCalls. So a near broker gets large batches, and nobody waits out a
+	// distant one's answer.
+	nearRoundTrip   = 250 * time.Microsecond
+	requestCost     = 20 * time.Microsecond
 	minPartialCalls = 2
 	// A blocking call does not queue behind more than bulkBytes that will take longer
 	// than bulkWait to cross the link.
@@ -33,6 +35,9 @@ type Need struct {
 	Blocking, Overdue bool
 	// Partial is set if waiting would make it larger, and Alone if nothing can.
 	Partial, Alone bool
+	// Crowd is set if its lane's last answer let many callers go. They come back
+	// together, so a second request to a near broker would only halve the batches.
+	Crowd bool
 	// Timer is set if it needs a broker that has timers.
 	Timer bool
 	// LaneCalls is how many requests its lane already has in flight.
@@ -94,10 +99,10 @@ func (b *Broker) admits(now time.Duration, need *Need) bool {
 			return false
 		}
 	}
-	if calls < minPartialCalls {
+	if gathers := need.Crowd && need.Partial; calls == 0 || calls < minPartialCalls && !gathers {
 		return true
 	}
-	byDistance := int(min(b.window.roundTrip/requestCost, maxCalls))
+	byDistance := int(min((b.window.roundTrip-nearRoundTrip)/requestCost, maxCalls))
 	switch flowing := now-b.window.answeredAt <= 2*b.Latency()+minQuiet/2; {
 	case !flowing:
 		return calls < usualCalls
