@@ -40,6 +40,14 @@ func TestALostReply(t *testing.T) {
 		})
 	}
 
+	spec(t, "of every request, as from a proxy whose broker is down, holds up no free message for long", 2, func(s *stage) {
+		p := s.producer()
+		s.a.Inject(broker.LoseReply().On(broker.AllRequests))
+		flood := s.burst(p, async, 10_000, order)
+		s.expectAll(s.steadily(p, async, 100, outage, order)(), failover)
+		s.expectAll(flood(), failover)
+	})
+
 	spec(t, "is made up for though nothing else is sent", 1, func(s *stage) {
 		p := s.producer()
 		s.a.Inject(broker.LoseReply().Times(1))

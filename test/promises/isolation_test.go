@@ -62,6 +62,18 @@ func TestAMessageForAQueueThatDoesNotExist(t *testing.T) {
 	}
 }
 
+func TestATopicWhoseTypeAProxyCannotFind(t *testing.T) {
+	noType := broker.AnswerWith(broker.MessageIllegal, "TopicMessageType validate failed, the expected type is UNSPECIFIED, but actual type is NORMAL")
+	spec(t, "is not found, unless a later attempt passes", 1, func(s *stage) {
+		p := s.producer()
+		s.a.Inject(noType.Times(1))
+		s.expectAll(s.burst(p, blocking, 1, order)(), failover)
+		s.a.Inject(noType)
+		_, err := p.Send(s.ctx, order())
+		s.Expect(err).To(And(MatchError(producer.ErrTopicNotFound), Not(Satisfy(producer.MaybeDelivered))))
+	})
+}
+
 func TestASecondOfPassingRefusals(t *testing.T) {
 	for name, refusal := range map[string]broker.Fault{
 		"flow control":     broker.Answer(broker.FlowControl),

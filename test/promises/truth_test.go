@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/liftoff/liftoff/broker"
+	"github.com/liftoff/liftoff/embedded"
 	"github.com/liftoff/liftoff/producer"
 )
 
@@ -62,5 +63,40 @@ func TestWhatABrokerActsOnOnlyInASingleSend(t *testing.T) {
 	}
 	spec(t, "does not include other properties", 1, func(s *stage) {
 		s.Expect(requestsFor(s, s.producer(adding("traceparent", "1")), having("region", "north"))).To(BeNumerically("<", burst/2))
+	})
+}
+
+func TestACompactionTopic(t *testing.T) {
+	const balances = "balances"
+	keyless := to(balances)
+	withKey := func() *producer.Message {
+		m := keyless()
+		m.Keys = []string{"account"}
+		return m
+	}
+	for name, send := range acknowledgedModes() {
+		spec(t, "refuses every "+name+" message of a burst that has no keys, and stores those among them that have", 1, func(s *stage) {
+			p := s.coldProducer()
+			sound, refused := s.burst(p, send, 200, withKey), s.burst(p, send, 200, keyless)
+			s.expectAll(sound(), time.Second)
+			for _, o := range refused() {
+				s.Expect(o.err).To(And(MatchError(ContainSubstring("key is missing")), Not(Satisfy(producer.MaybeDelivered))))
+			}
+			s.Expect(s.MessageCount(balances)).To(Equal(200))
+			_, err := p.SendBatch(s.ctx, []*producer.Message{withKey(), keyless()})
+			s.Expect(err).To(MatchError(ContainSubstring("key is missing")))
+		}, embedded.WithBrokerOptions(broker.WithCompactionTopic(balances, 2)))
+	}
+}
+
+func TestABatchThatMeetsAChangeOfDLedgerLeader(t *testing.T) {
+	spec(t, "is in doubt, though later attempts are refused outright", 1, func(s *stage) {
+		p := s.producer()
+		s.a.Inject(broker.AnswerWith(broker.SystemBusy, "[PC_SYNCHRONIZED]broker busy, start flow control for a while").Times(1))
+		s.a.Inject(broker.Answer(broker.ServiceNotAvailable))
+		_, err := p.SendBatch(s.ctx, []*producer.Message{order(), order()})
+		s.Expect(err).To(Satisfy(producer.MaybeDelivered))
+		_, err = p.SendBatch(s.ctx, []*producer.Message{order(), order()})
+		s.Expect(err).To(And(HaveOccurred(), Not(Satisfy(producer.MaybeDelivered))))
 	})
 }

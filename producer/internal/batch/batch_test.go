@@ -120,6 +120,24 @@ var _ = Describe("A batch", func() {
 		Expect(b.CopyRecords().Tally).To(Equal(batch.Tally{Records: 4, Messages: 4, Bytes: 4 * entrySize, Unheard: 4}))
 	})
 
+	It("counts each trait that the engine asks about, and the steps of sequences", func() {
+		step := new(batch.Sequence).Next()
+		b.Update(func(r *batch.Record) { r.Traits, r.Step = batch.Keyless|batch.Inline, step })
+		b.Extract(named("a"))
+		Expect(b.Tally).To(Equal(batch.Tally{Records: 3, Messages: 3, Bytes: 3 * entrySize, Keyless: 3, Inline: 3, Steps: 3}))
+	})
+
+	It("takes an explicit batch's bytes as they are", func() {
+		explicit := add(pool.New(batch.Class{Shape: batch.Explicit}, 1, 1), "entries")
+		Expect(explicit.Data).To(BeEquivalentTo("entries"))
+		Expect(explicit.Bytes).To(Equal(len("entries")))
+	})
+
+	It("has records that take a callback's place only if they have one", func() {
+		Expect(b.Records[0].Room()).To(Equal(buffer.Amount{Messages: 1, Bytes: entrySize, Callbacks: 1}))
+		Expect((&batch.Record{Messages: 3, Size: 9}).Room()).To(Equal(buffer.Amount{Messages: 3, Bytes: 9}))
+	})
+
 	It("knows when its records are of several flush groups", func() {
 		Expect(b.MixedGroups).To(BeFalse())
 		b.Append(&batch.Record{Size: protocol.EntryOverhead, Group: buffer.NewFlushGroup()}, &batch.Entry{})

@@ -84,6 +84,17 @@ var _ = Describe("The buffer's room", func() {
 		Expect(waiting.Admitted()).NotTo(BeClosed())
 	})
 
+	DescribeTable("has a reserve that takes one message of any size, and then no more",
+		func(full, large, least buffer.Amount) {
+			Expect(l.Take(full)).To(BeTrue())
+			Expect(l.TakeReserve(large)).To(BeTrue())
+			Expect(l.TakeReserve(least)).To(BeFalse())
+		},
+		Entry("in bytes", buffer.Amount{Bytes: 800}, buffer.Amount{Bytes: 5000}, buffer.Amount{Bytes: 1}),
+		Entry("in messages", buffer.Amount{Messages: 8}, buffer.Amount{Messages: 50}, buffer.Amount{Messages: 1}),
+		Entry("in callbacks", buffer.Amount{Callbacks: 8}, buffer.Amount{Callbacks: 1}, buffer.Amount{Callbacks: 1}),
+	)
+
 	It("reaches every one of many senders, and ends whole", func(SpecContext) {
 		var senders sync.WaitGroup
 		for i := range int64(16) {

@@ -63,6 +63,22 @@ func TestBatches(t *testing.T) {
 		trial.acknowledge()
 		r.Expect(r.next().IDs).To(Equal([]string{"m1", "m2", "m3"}))
 	})
+	spec(t, "an explicit batch without keys fails unsent once the topic has refused such a message", func(r *rig) {
+		r.send("single", keyless)
+		r.next().end(engine.Reply{Answered: true, Err: errRefused, NeedsKeys: true})
+		r.expectFailed(r.send("batch", keyless, func(m *message) { m.Class.Shape = batch.Explicit }), errRefused)
+	})
+	spec(t, "batches that a refusal made small grow again in time", func(r *rig) {
+		shared, _ := r.batchOf(8, keyed("k"))
+		shared.end(illegal())
+		for range 2 {
+			half := r.next()
+			r.Expect(half.IDs).To(HaveLen(4))
+			half.acknowledge()
+		}
+		r.pass(time.Minute)
+		r.batchOf(8, keyed("k"))
+	})
 	spec(t, "free messages are spread evenly over queues", func(r *rig) {
 		r.publish(orders, 2, "a", "b")
 		r.acknowledgeAll()
@@ -131,6 +147,43 @@ func TestRetries(t *testing.T) {
 		r.Expect(time.Since(start)).To(BeZero())
 		second.acknowledge()
 		r.expectStored(m)
+	})
+	spec(t, "a pinned message backs off too", func(r *rig) {
+		r.send("m", keyed("k"))
+		r.next().end(busy())
+		r.expectNoRequest(15 * time.Millisecond)
+		r.next()
+	})
+	spec(t, "a late message stays where it is if it has no retry left", func(r *rig) {
+		r.publish(orders, 1, "a", "b")
+		r.send("m")
+		r.next()
+		r.expectNoRequest(3 * time.Second)
+	}, func(c *engine.Config) { c.Retries = 0 })
+	spec(t, "or if the other broker is no quicker", func(r *rig) {
+		r.publish(orders, 1, "a", "b")
+		r.send("slow", pinned("b", 0))
+		slow := r.next()
+		r.pass(4 * time.Second)
+		slow.acknowledge()
+		m := r.send("m")
+		for r.next().Queue.Broker != "a" {
+			m = r.send("m")
+		}
+		r.expectNoRequest(3 * time.Second)
+		r.expectPending(m)
+	})
+	spec(t, "a timer message that two brokers may hold gets a handle for both", func(r *rig) {
+		r.publish(orders, 1, "a", "b")
+		m := r.send("m", timer)
+		r.next().end(lostConnection())
+		second := r.next()
+		reply := second.store()
+		reply.Receipt.RecallHandle = second.Queue.Broker
+		second.end(reply)
+		r.Expect(r.outcomeOf(m).RecallHandle).To(BeElementOf("[a b]", "[b a]"))
+	}, func(c *engine.Config) {
+		c.RecallHandle = func(_ string, _ []byte, brokers []string) string { return fmt.Sprint(brokers) }
 	})
 	spec(t, "a message that backs off holds up no new one", func(r *rig) {
 		r.send("unlucky")
@@ -303,6 +356,13 @@ func TestRoom(t *testing.T) {
 		time.AfterFunc(time.Second, r.engine.Refuse)
 		r.Expect(r.try("closed")).Error().To(MatchError(engine.ErrClosed))
 	}, bufferOf(1))
+	spec(t, "messages count as stuck only once they have stored nothing for a while", func(r *rig) {
+		r.publish("other", 1, "b")
+		r.sendMany("waiting", 16, keyed("k"))
+		r.Expect(r.try("early", to("other"), impatient)).Error().To(MatchError(engine.ErrBufferFull))
+		r.pass(time.Second)
+		r.send("late", to("other"), impatient)
+	}, bufferOf(16))
 	spec(t, "stuck messages keep out their like, and not those that can leave", func(r *rig) {
 		r.publish(orders, 1, "a", "b")
 		r.down["a"] = true
@@ -380,5 +440,21 @@ func TestOneway(t *testing.T) {
 		r.next()
 		r.abort()
 		r.Expect(r.unheard.heard()).To(ConsistOf(HaveField("Err", engine.ErrClosed)))
+	})
+}
+
+func TestObstacles(t *testing.T) {
+	spec(t, "keep keyed messages out with one broker, and free ones only with all", func(r *rig) {
+		r.publish(orders, 1, "a", "b")
+		obstacles := func() []error {
+			_, _ = r.engine.Obstacles(orders) // which has the brokers dialled
+			r.pass(5 * time.Second)
+			free, keyed := r.engine.Obstacles(orders)
+			return []error{free, keyed}
+		}
+		r.down["a"], r.down["b"] = true, true
+		r.Expect(obstacles()).To(HaveEach(MatchError(errRefused)))
+		r.with(func() { r.down["b"] = false })
+		r.Expect(obstacles()).To(HaveExactElements(BeNil(), MatchError(errRefused)))
 	})
 }

@@ -122,6 +122,30 @@ func TestChangingRoutes(t *testing.T) {
 		r.Expect(r.outcomeOf(during).Queue.Broker).To(Equal("b"))
 		r.Expect(r.outcomeOf(after).Queue.Broker).To(Equal("a"))
 	})
+	spec(t, "a message follows a silent broker to its new address", func(r *rig) {
+		r.send("m", keyed("k"))
+		r.next()
+		r.with(func() {
+			t := r.topic(orders)
+			t.published = &route.Route{Masters: map[string]string{"a": "elsewhere:10911"}, Queues: t.published.Queues}
+		})
+		r.lookUp(orders)
+		r.pass(2 * time.Second)
+		r.Expect(r.take(oldest)).NotTo(BeNil())
+	})
+	spec(t, "a broker that has reconnected gets nothing while the route lacks it", func(r *rig) {
+		r.publish(orders, 1, "a", "b")
+		r.send("m", pinned("b", 0))
+		first := r.next()
+		r.with(func() { r.topic(orders).frozen = true })
+		first.conn.Retire()
+		first.end(lostConnection())
+		r.expectNoRequest(400 * time.Millisecond)
+		r.publish(orders, 1, "a")
+		r.expectNoRequest(2 * time.Second)
+		r.publish(orders, 1, "a", "b")
+		r.Expect(r.next().Queue.Broker).To(Equal("b"))
+	})
 	spec(t, "the messages of a queue that is gone move to their keys' new one, in order", func(r *rig) {
 		r.publish(orders, 2, "a")
 		key := keyed(r.keyFor(1, 2))

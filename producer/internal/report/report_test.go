@@ -10,6 +10,7 @@ import (
 
 	"github.com/liftoff/liftoff/producer/internal/batch"
 	"github.com/liftoff/liftoff/producer/internal/buffer"
+	"github.com/liftoff/liftoff/producer/internal/callback"
 	"github.com/liftoff/liftoff/producer/internal/report"
 )
 
@@ -94,6 +95,40 @@ func TestReporter(t *testing.T) {
 			r.Expect(broken).To(Equal(!stored))
 		})
 	}
+	spec("keeps a flush from waiting for a later callback of the same batch", func(r *rig) {
+		r.add(batch.Callback, nil, func(*batch.Record, int) {})
+		first := r.flush()
+		r.add(batch.Callback, nil, func(*batch.Record, int) { time.Sleep(time.Second) })
+		second := r.flush()
+		r.report(batch.Outcome{Stored: true})
+		r.Expect(first).To(BeClosed())
+		r.Expect(second).NotTo(BeClosed())
+		<-second
+	})
+	spec("counts a loss though nobody waits for the batch", func(r *rig) {
+		r.add(batch.Unheard, nil, nil)
+		r.report(batch.Outcome{Err: failure})
+		r.Expect(r.lost).To(Equal([]int{0}))
+	})
+	spec("settles a batch whose first message has ended", func(r *rig) {
+		r.add(batch.Keyless, nil, nil)
+		r.add(batch.Unheard, nil, nil)
+		flushed := r.flush()
+		r.reporter.Report(r.batch.Extract(func(record *batch.Record) bool { return record.Is(batch.Keyless) }), &batch.Outcome{}, nil)
+		r.Expect(flushed).NotTo(BeClosed())
+		r.report(batch.Outcome{Stored: true})
+		r.Expect(flushed).To(BeClosed())
+	})
+	spec("runs the callbacks of a strand one at a time", func(r *rig) {
+		for range 2 {
+			r.add(batch.Callback, nil, func(*batch.Record, int) { time.Sleep(time.Second) })
+		}
+		flushed, start := r.flush(), time.Now()
+		r.reporter.Report(r.batch, &batch.Outcome{Stored: true}, new(callback.Strand))
+		r.reporter.Reinforce()
+		<-flushed
+		r.Expect(time.Since(start)).To(Equal(2 * time.Second))
+	})
 	spec("keeps places across gaps, and a flush from waiting for a later callback", func(r *rig) {
 		indexes := make(chan int, 4)
 		r.add(batch.Keyless, nil, nil)

@@ -53,19 +53,34 @@ func spec(t *testing.T, name string, test func(*rig), options ...broker.Option) 
 	})
 }
 
+// change makes a message another kind.
+type change func(*engine.Message, *batch.Entry)
+
+func explicit(m *engine.Message, e *batch.Entry) {
+	m.Class.Shape = batch.Explicit
+	*e = batch.Entry{Body: protocol.AppendEntry(nil, e.Flag, e.Body, e.Properties)}
+}
+
+func keyless(m *engine.Message, _ *batch.Entry) { m.Record.Traits |= batch.Keyless }
+
 // submit sends a message to the second queue, with its body for a tag too.
-func (r *rig) submit(body string) *engine.Ticket {
+func (r *rig) submit(body string, changes ...change) *engine.Ticket {
 	ticket := new(engine.Ticket)
 	ticket.Init()
-	r.Expect(r.engine.Submit(context.Background(), &engine.Message{
+	m := &engine.Message{
 		Topic: "orders", Queue: route.Queue{Topic: "orders", Broker: r.broker.Name(), ID: 1}, Budget: time.Minute, AttemptTimeout: time.Second,
 		Record: batch.Record{Messages: 1, Traits: batch.Inline, Recipient: ticket},
-	}, &batch.Entry{Flag: 7, Body: []byte(body), Properties: protocol.AppendProperty(nil, protocol.PropTags, body)})).To(Succeed())
+	}
+	entry := &batch.Entry{Flag: 7, Body: []byte(body), Properties: protocol.AppendProperty(nil, protocol.PropTags, body)}
+	for _, apply := range changes {
+		apply(m, entry)
+	}
+	r.Expect(r.engine.Submit(context.Background(), m, entry)).To(Succeed())
 	return ticket
 }
 
-func (r *rig) send(body string) batch.Outcome {
-	ticket := r.submit(body)
+func (r *rig) send(body string, changes ...change) batch.Outcome {
+	ticket := r.submit(body, changes...)
 	<-ticket.Done()
 	return ticket.Outcome
 }
@@ -91,6 +106,34 @@ func TestSend(t *testing.T) {
 		r.Expect(last.Outcome.Queue).To(Equal(route.Queue{Topic: "orders", Broker: r.broker.Name(), ID: 1}))
 		r.Expect(last.Outcome.Offset + int64(last.Index)).To(Equal(stored[3].Offset))
 		r.Expect(last.Outcome.OffsetID(last.Index)).To(Equal(stored[3].OffsetID))
+	})
+	spec(t, "sends an explicit batch of one as a batch", func(r *rig) {
+		r.Expect(r.send("only", explicit).Err).NotTo(HaveOccurred())
+		r.Expect(r.broker.Messages("shop%orders")).To(ConsistOf(HaveField("Body", []byte("only"))))
+	})
+	spec(t, "has a batch that is too large split", func(r *rig) {
+		r.broker.Inject(broker.SizeLimit(60))
+		r.broker.Inject(broker.Latency(50 * time.Millisecond))
+		r.send("alone")
+		for range 6 {
+			r.submit("m")
+		}
+		<-r.engine.Flush()
+		r.Expect(r.broker.MessageCount("shop%orders")).To(Equal(7))
+	})
+	spec(t, "tells of a topic that needs keys", func(r *rig) {
+		r.broker.Inject(broker.AnswerWith(broker.MessageIllegal, "Required message key is missing").Times(1))
+		refusal := r.send("single", keyless).Err
+		r.Expect(r.send("batch", keyless, explicit).Err).To(MatchError(refusal))
+	})
+	spec(t, "blames the broker for being busy, and not for an illegal message", func(r *rig) {
+		r.broker.Inject(broker.Answer(broker.MessageIllegal).Times(1))
+		r.send("illegal")
+		r.Expect(r.engine.Stats().Brokers).To(ConsistOf(HaveField("Failing", false)))
+		r.broker.Inject(broker.Answer(broker.SystemBusy))
+		r.submit("m")
+		time.Sleep(10 * time.Millisecond)
+		r.Expect(r.engine.Stats().Brokers).To(ConsistOf(HaveField("Failing", true)))
 	})
 	for name, c := range map[string]struct {
 		fault                   broker.Fault
@@ -126,6 +169,20 @@ func TestConnections(t *testing.T) {
 		r.Expect(r.Probe(ctx, conn, "orders")).NotTo(Succeed())
 		r.Expect(conn.Usable()).To(BeTrue())
 	})
+	spec(t, "pass a probe with any answer but one that says that the broker takes no work", func(r *rig) {
+		conn := r.dial()
+		r.broker.Inject(broker.Answer(broker.SystemError).On(broker.AllRequests).Times(1))
+		r.Expect(r.Probe(context.Background(), conn, "orders")).To(Succeed())
+		r.broker.Inject(broker.Answer(broker.SystemBusy).On(broker.AllRequests))
+		r.Expect(r.Probe(context.Background(), conn, "orders")).NotTo(Succeed())
+	})
+	spec(t, "can all be retired in favour of a spare", func(r *rig) {
+		old := r.dial()
+		spare, err := r.DialSpare(context.Background(), r.endpoint)
+		r.Expect(err).NotTo(HaveOccurred())
+		r.RetireOthers(spare)
+		r.Expect([]bool{old.Usable(), spare.Usable()}).To(Equal([]bool{false, true}))
+	})
 	for version, hasTimers := range map[broker.Version]bool{broker.Version4: false, broker.Version5: true} {
 		spec(t, "tell from a probe whether their broker has timers", func(r *rig) {
 			conn := r.dial()
@@ -133,4 +190,11 @@ func TestConnections(t *testing.T) {
 			r.Expect(r.HasTimers(conn)).To(Equal(hasTimers))
 		}, broker.WithVersion(version))
 	}
+}
+
+func TestRoutes(t *testing.T) {
+	spec(t, "give a topic that does not exist an error that waiting cannot cure", func(r *rig) {
+		o := r.send("m", func(m *engine.Message, _ *batch.Entry) { m.Topic, m.Queue = "absent", route.Queue{} })
+		r.Expect(o.Err).To(And(MatchError(route.ErrTopicNotFound), Not(MatchError(context.DeadlineExceeded))))
+	})
 }

@@ -1,6 +1,8 @@
 package shapes_test
 
 import (
+	"time"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -61,12 +63,19 @@ var _ = on("At a proxy with authentication,", guardedProxy, func(s *stage) {
 		Expect(errorOf(as(operator).Send(ctx, s.order(0)))).To(And(MatchError(producer.ErrTopicNotFound), Not(Satisfy(producer.MaybeDelivered))))
 	})
 
-	It("no message fails when a broker behind it dies", patience, func(ctx SpecContext) {
-		p := as(checkout)
+	// The proxy then never answers for that broker. How soon a message turns to another
+	// goes by the blocking budget, so this producer has the default one.
+	It("no message fails, or waits 7 s, when a broker behind it dies", patience, func(ctx SpecContext) {
+		p := s.producer(producer.WithNameServers(s.Proxy().Addr()), producer.WithCredentials(checkout), producer.WithTimeout(3*time.Second))
 		Expect(burst(ctx, p, s.orders(200))).To(HaveEach(Succeed()))
 		s.Brokers()[1].Kill()
+		var worst time.Duration
 		for range 8 {
+			began := time.Now()
 			Expect(burst(ctx, p, s.orders(200))).To(HaveEach(Succeed()))
+			worst = max(worst, time.Since(began))
 		}
+		AddReportEntry("slowest burst", worst.String())
+		Expect(worst).To(BeNumerically("<", 7*time.Second))
 	})
 })

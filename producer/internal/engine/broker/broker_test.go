@@ -37,6 +37,7 @@ type rig struct {
 	states            []route.State
 	conns             []*conn
 	dials             int
+	probeTime         time.Duration
 	down, frozen, old bool
 }
 
@@ -97,11 +98,12 @@ func (r *rig) RetireOthers(kept broker.Conn) {
 	}
 }
 
-func (*rig) Probe(ctx context.Context, c broker.Conn, _ string) error {
+func (r *rig) Probe(ctx context.Context, c broker.Conn, _ string) error {
 	if c.(*conn).silent.Load() {
 		<-ctx.Done()
 		return ctx.Err()
 	}
+	time.Sleep(r.probeTime)
 	c.(*conn).responses.Add(1)
 	return nil
 }
@@ -153,6 +155,10 @@ func (r *rig) begin(load broker.Load) *call {
 func (r *rig) exchange(load broker.Load, latency time.Duration, peers ...*broker.Broker) {
 	c := r.begin(load)
 	time.Sleep(latency)
+	r.answer(c, peers...)
+}
+
+func (r *rig) answer(c *call, peers ...*broker.Broker) {
 	c.conn.responses.Add(1)
 	r.End(&c.Call)
 	r.Answered(r.now(), &c.Call, peers)
@@ -215,6 +221,50 @@ func TestConnections(t *testing.T) {
 		r.Expect(c.conn.Usable()).To(BeTrue())
 		r.Expect(r.judge(c)).To(Equal(broker.Late))
 	})
+	spec(t, "a silent one is kept if it answers just after the new one, as when its broker thaws", func(r *rig) {
+		c := r.begin(small())
+		c.conn.silent.Store(true)
+		time.AfterFunc(550*time.Millisecond, func() { c.conn.responses.Add(1) })
+		r.pass(600 * time.Millisecond)
+		r.Expect(r.conns).To(HaveExactElements(Satisfy((*conn).Usable), Not(Satisfy((*conn).Usable))))
+	})
+	spec(t, "a dead one takes the rest of its pool with it", func(r *rig) {
+		r.begin(small()).conn.silent.Store(true)
+		idle := new(conn)
+		r.conns = append(r.conns, idle)
+		r.pass(3 * time.Second)
+		r.Expect(idle.Usable()).To(BeFalse())
+	})
+	spec(t, "a reply is not lost while earlier requests are still being answered", func(r *rig) {
+		var earlier []*call
+		for range 20 {
+			earlier = append(earlier, r.begin(small()))
+		}
+		time.Sleep(time.Millisecond)
+		c := r.begin(small())
+		for _, next := range earlier {
+			r.pass(500 * time.Millisecond)
+			r.answer(next)
+			r.Expect(r.judge(c)).NotTo(Equal(broker.Lost))
+		}
+	})
+	spec(t, "nor before a broker that has thawed could catch up", func(r *rig) {
+		r.frozen = true
+		c := r.begin(small())
+		r.pass(time.Minute)
+		c.conn.silent.Store(false)
+		r.pass(time.Second)
+		r.Expect(r.judge(c)).To(Equal(broker.Late))
+		r.pass(2 * time.Second)
+		r.Expect(r.judge(c)).To(Equal(broker.Lost))
+	})
+	spec(t, "a large request is not late while it may still be crossing the link", func(r *rig) {
+		c := r.begin(broker.Load{Messages: 1, Bytes: 4 << 20})
+		time.Sleep(5 * time.Second)
+		r.Expect(r.judge(c)).To(Equal(broker.Normal))
+		time.Sleep(5 * time.Second)
+		r.Expect(r.judge(c)).To(Equal(broker.Late))
+	})
 	spec(t, "a reply is lost in the end if later requests are answered", func(r *rig) {
 		c := r.begin(small())
 		for r.judge(c) != broker.Lost && r.now()-c.sentAt < time.Minute {
@@ -235,6 +285,40 @@ func TestHealth(t *testing.T) {
 		r.Expect(r.Rank(r.now(), nil)).To(Equal(broker.Healthy))
 		r.begin(small())
 		r.Expect(r.Rank(r.now(), nil)).To(Equal(broker.Answering))
+	})
+	spec(t, "a broker that answers probes is not unavailable, however slowly it does", func(r *rig) {
+		fast := newRig(r.WithT)
+		fast.exchange(small(), time.Millisecond)
+		r.exchange(small(), 300*time.Millisecond, r.Broker, fast.Broker)
+		for range 3 {
+			r.Refused(r.now(), errRefused)
+		}
+		r.Expect(r.Obstacle(r.now())).To(MatchError(errRefused))
+		r.probeTime = 300 * time.Millisecond
+		r.pass(time.Second)
+		r.Expect(r.State()).To(Equal(route.Avoided))
+		r.Expect(r.Obstacle(r.now())).To(Succeed())
+	})
+	spec(t, "each relapse puts the probe off for longer, until the broker has long been well", func(r *rig) {
+		relapse := func() time.Duration {
+			start := r.now()
+			for r.Refused(start, errRefused); r.Failing(); {
+				r.pass(time.Millisecond)
+			}
+			defer r.exchange(small(), time.Millisecond)
+			return r.now() - start
+		}
+		first := relapse()
+		r.Expect(relapse()).To(Equal(2 * first))
+		r.pass(time.Minute)
+		r.Expect(relapse()).To(Equal(first))
+	})
+	spec(t, "a peer's old latency makes no broker slow", func(r *rig) {
+		fast := newRig(r.WithT)
+		fast.exchange(small(), time.Millisecond)
+		time.Sleep(time.Minute)
+		r.exchange(small(), 300*time.Millisecond, r.Broker, fast.Broker)
+		r.Expect(r.State()).To(Equal(route.Healthy))
 	})
 	spec(t, "a long latency excuses a late answer, but not once the broker is on trial", func(r *rig) {
 		r.exchange(small(), 5*time.Second)
@@ -281,6 +365,42 @@ func TestFlowControl(t *testing.T) {
 		r.End(&c.Call)
 		r.Expect(r.Room(r.now())).To(Equal(before))
 		r.Expect(r.InFlight()).To(BeZero())
+	})
+	spec(t, "a request whose reply is overdue gives up its place, if its connection is alive", func(r *rig) {
+		c := r.begin(broker.Load{Messages: 128, Bytes: 1000})
+		r.Expect(r.verdict(broker.Need{})).To(Equal(broker.Full))
+		r.pass(1100 * time.Millisecond)
+		r.judge(c)
+		r.Expect(r.verdict(broker.Need{})).To(Equal(broker.Free))
+	})
+	spec(t, "a blocking call gets a connection of its own beside a large request", func(r *rig) {
+		r.exchange(small(), time.Millisecond)
+		bulk := r.begin(broker.Load{Messages: 1, Bytes: 4 << 20})
+		time.Sleep(200 * time.Millisecond)
+		r.Expect(r.verdict(broker.Need{Blocking: true})).To(Equal(broker.Full))
+		r.runTasks()
+		r.Expect(r.begin(small()).conn).NotTo(BeIdenticalTo(bulk.conn))
+	})
+	for name, c := range map[string]struct {
+		roundTrip time.Duration
+		want      broker.Verdict
+	}{
+		"waits for the answer of a near broker":           {100 * time.Microsecond, broker.Full},
+		"does not wait for the answer of one that is far": {2 * time.Millisecond, broker.Free},
+	} {
+		spec(t, "a crowd's next batch "+name, func(r *rig) {
+			r.exchange(small(), c.roundTrip)
+			r.Begin(r.now(), new(broker.Call), r.conns[0], small(), true)
+			r.Expect(r.verdict(broker.Need{Blocking: true, Partial: true})).To(Equal(broker.Free))
+			r.Expect(r.verdict(broker.Need{Blocking: true, Partial: true, Crowd: true})).To(Equal(c.want))
+		})
+	}
+	spec(t, "a window that is not used closes again", func(r *rig) {
+		start := r.Room(r.now())
+		r.exchange(start, time.Millisecond)
+		r.Expect(r.Room(r.now()).Messages).To(BeNumerically(">", start.Messages))
+		time.Sleep(2 * time.Second)
+		r.Expect(r.Room(r.now())).To(Equal(start))
 	})
 	spec(t, "a broker that has never answered traps few requests", func(r *rig) {
 		for r.begin(small()); r.verdict(broker.Need{Alone: true}) == broker.Free; {

@@ -169,7 +169,7 @@ func (b *Broker) probed(now, latency time.Duration, err error) {
 	case err != nil:
 		b.failed(now, max(h.trouble, refusing), err)
 	case h.peers.outpace(now, b, latency):
-		h.trouble = slow
+		h.trouble, h.err, h.errors = slow, nil, 0
 	default:
 		h.err, h.errors, h.onTrial = nil, 0, true
 		h.recover(now)

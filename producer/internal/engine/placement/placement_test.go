@@ -81,11 +81,26 @@ var _ = Describe("The queues of a topic's keys", func() {
 		Expect(keys.Queues()).To(Equal(whole.Queues))
 		Expect(keys.Addr("b")).To(Equal("b"))
 		Expect(keys.Missing()).To(BeTrue())
+		Expect([]bool{keys.Away("a"), keys.Away("b")}).To(Equal([]bool{false, true}))
 
 		Expect(keys.Update(rest, grace)).To(BeTrue())
 		Expect(keys.Queues()).To(Equal(rest.Queues))
 		Expect(keys.Has(route.Queue{Broker: "b"})).To(BeFalse())
 		Expect(keys.Addr("b")).To(BeEmpty())
+	})
+
+	It("lose a vanished broker at once without a grace", func() {
+		keys = placement.NewKeys(0)
+		keys.Update(whole, 0)
+		keys.Update(routeOf("a", "c"), 0)
+		Expect(keys.Queues()).To(Equal(routeOf("a", "c").Queues))
+	})
+
+	It("have a vanished broker once if an order topic still lists it", func() {
+		listed := routeOf("a", "b", "c")
+		delete(listed.Masters, "b")
+		keys.Update(listed, 0)
+		Expect(keys.Queues()).To(Equal(whole.Queues))
 	})
 
 	It("follow a broker that is back at another address", func() {
