@@ -17,7 +17,7 @@ const maxBatch = 10_000
 // Consumer is a member of a consumer group. It holds no goroutine or socket unless
 // it is running, and so needs no closing. It is safe for concurrent use.
 type Consumer struct {
-	cluster  connect.Config
+	config   connect.Config
 	group    string
 	settings settings
 	counts   reader.Counts
@@ -42,7 +42,7 @@ func New(config connect.Config, group string, options ...Option) (*Consumer, err
 		return nil, fmt.Errorf("consumer: %w", err)
 	}
 	config.NameServers, config.TLS = slices.Clone(config.NameServers), config.TLS.Clone()
-	return &Consumer{cluster: config, group: group, settings: s}, nil
+	return &Consumer{config: config, group: group, settings: s}, nil
 }
 
 // Run joins the group and calls handle for each message, on up to [WithConcurrency]
@@ -57,7 +57,7 @@ func New(config connect.Config, group string, options ...Option) (*Consumer, err
 //
 // Run waits out servers that are down, and topics that do not exist yet. It stops
 // early only for [ErrUnauthorized], [ErrInvalidFilter] or, for a static topic of 5.x,
-// [connect.ErrUnsupported]. It may be called again once it has returned; until then a
+// [ErrUnsupported]. It may be called again once it has returned; until then a
 // second call fails with [ErrRunning].
 func (c *Consumer) Run(ctx context.Context, handle func(context.Context, *Message) error) error {
 	if handle == nil {
@@ -110,6 +110,14 @@ func (c *Consumer) end() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.session = nil
+}
+
+// Group returns the name of the consumer's group, without the namespace.
+func (c *Consumer) Group() string { return c.group }
+
+// Format keeps a consumer's credentials out of anything printed.
+func (c *Consumer) Format(f fmt.State, _ rune) {
+	_, _ = fmt.Fprintf(f, "consumer of the group %q", c.group)
 }
 
 // Pause starts no more handlers until [Consumer.Resume], and does not wait for those

@@ -13,6 +13,8 @@ import (
 var (
 	// ErrUnauthorized reports that the credentials, or their rights, were refused.
 	ErrUnauthorized = connect.ErrUnauthorized
+	// ErrUnsupported reports a static topic of 5.x, which cannot be read.
+	ErrUnsupported = connect.ErrUnsupported
 	// ErrInvalidFilter reports a filter that is malformed, or SQL that a broker is
 	// not set up to apply.
 	ErrInvalidFilter = remote.ErrInvalidFilter

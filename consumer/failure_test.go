@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"runtime"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
+	"github.com/sirupsen/logrus"
 
 	"github.com/liftoff/liftoff/broker"
 	"github.com/liftoff/liftoff/connect"
@@ -150,6 +152,32 @@ func TestAConsumerRecovers(t *testing.T) {
 		r.Expect(m.bodies()).To(ConsistOf(sent))
 		r.Expect(r.saved()).To(Equal([]int64{100, 100}))
 	})
+	spec(t, "from a dialer that ends its goroutine, and beside a logger that hangs or does the same", func(r *rig) {
+		sent, began := r.sendToAll(1), time.Now()
+		machine, logger := r.network.NewMachine(), logrus.New()
+		logger.SetNoLock()
+		logger.SetOutput(writerFunc(func([]byte) (int, error) {
+			if time.Since(began) > soon {
+				<-r.t.Context().Done()
+			}
+			runtime.Goexit()
+			return 0, nil
+		}))
+		config := connect.Config{NameServers: r.cluster.NameServers(), Logger: logger}
+		config.Dialer = func(ctx context.Context, network, addr string) (net.Conn, error) {
+			if addr == r.brokerA().Addr() && time.Since(began) < time.Minute {
+				runtime.Goexit()
+			}
+			return machine.Dial(ctx, network, addr)
+		}
+		c, err := consumer.New(config, group, consumer.WithTopic("orders"), consumer.WithStart(consumer.Earliest))
+		r.Expect(err).NotTo(HaveOccurred())
+		m := &member{Consumer: c}
+		r.run(m, succeed)
+		time.Sleep(time.Minute + recovery)
+		r.Expect(m.bodies()).To(ConsistOf(sent))
+		r.Expect(m.stop()).To(Succeed())
+	})
 	spec(t, "from a credentials provider that ends its goroutine", func(r *rig) {
 		sent, began := r.sendToAll(1), time.Now()
 		r.shared.CredentialsProvider = func() (connect.Credentials, error) {
@@ -165,3 +193,7 @@ func TestAConsumerRecovers(t *testing.T) {
 		r.Expect(m.bodies()).To(ConsistOf(sent))
 	})
 }
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }

@@ -2,6 +2,7 @@ package consumer_test
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -32,6 +33,20 @@ func (r *rig) startBatches(size int, inspect func([]*consumer.Message) error, op
 	})
 	time.Sleep(soon)
 	return m
+}
+
+// sendNoise sends a body that cannot be compressed to a queue of broker-a.
+func (r *rig) sendNoise(id, size int) {
+	body := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(body)
+	r.send(producer.Message{Body: body, Queue: &route.Queue{Broker: "broker-a", ID: id}})
+}
+
+func (m *member) lag() (total int64) {
+	for _, q := range m.Stats().Queues {
+		total += q.Lag
+	}
+	return total
 }
 
 func TestTheFlow(t *testing.T) {
@@ -71,6 +86,17 @@ func TestTheFlow(t *testing.T) {
 			r.Expect(message.Offset).To(BeEquivalentTo(i))
 		}
 	})
+	spec(t, "drains many queues at the speed of a narrow link", func(r *rig) {
+		const queues, each, size, speed = 96, 4, 64 << 10, 600 << 10
+		for i := range queues * each {
+			r.sendNoise(i%queues, size)
+		}
+		m := r.newMember(consumer.WithOrder())
+		m.machine.Link(r.brokerA().Addr()).SetBandwidth(speed)
+		r.run(m, succeed)
+		time.Sleep(queues * each * size * time.Second / speed * 3 / 2)
+		r.Expect(m.Stats().Handled).To(BeEquivalentTo(queues * each))
+	}, embedded.WithTopic("orders", 96))
 	spec(t, "runs as many handlers as it may, and no more", func(r *rig) {
 		r.sendToAll(20)
 		r.Expect(r.start(block, consumer.WithConcurrency(7)).got()).To(HaveLen(7))
@@ -95,19 +121,17 @@ func TestTheFlow(t *testing.T) {
 	spec(t, "keeps to its buffer when all idle queues get large messages at once", func(r *rig) {
 		const limit = 256 << 10
 		m := r.start(taking(time.Second), consumer.WithBuffer(1000, limit))
-		random := rand.NewChaCha8([32]byte{})
 		for i := range 80 {
-			body := make([]byte, 10_000+i%7*9_000)
+			size := 10_000 + i%7*9_000
 			if i == 50 {
-				body = make([]byte, 2*limit)
+				size = 2 * limit
 			}
-			_, _ = random.Read(body)
-			r.send(producer.Message{Body: body, Queue: &route.Queue{Broker: "broker-a", ID: i % 40}})
+			r.sendNoise(i%40, size)
 		}
 		for range 80 {
 			held := 0
 			for _, message := range m.got()[m.Stats().Handled:] {
-				held += min(len(message.Body), limit)
+				held += min(len(message.Body), limit/2)
 			}
 			r.Expect(max(held, m.Stats().BufferedBytes)).To(BeNumerically("<=", limit))
 			time.Sleep(time.Second - time.Microsecond)
@@ -122,6 +146,45 @@ func TestTheFlow(t *testing.T) {
 		time.Sleep(soon)
 		r.Expect(m.bodies()).To(Equal(append([]string{"0"}, sent...)))
 	})
+	for name, bodies := range map[string][]int{"is larger than the buffer": {300_000}, "is ahead of one that is": {1, 300_000}} {
+		spec(t, "of a queue goes on while another is stuck at a message that "+name, func(r *rig) {
+			m := r.start(func(ctx context.Context, m *consumer.Message) error {
+				if m.Queue.ID == 0 {
+					return block(ctx, m)
+				}
+				return nil
+			}, consumer.WithOrder(), consumer.WithBuffer(100, 100_000))
+			for _, size := range bodies {
+				r.sendNoise(0, size)
+				time.Sleep(soon)
+			}
+			r.sendNoise(1, 300_000)
+			r.sendTo("broker-a", 1, 1)
+			time.Sleep(soon)
+			r.Expect(m.Stats().Handled).To(BeEquivalentTo(2))
+		})
+	}
+	spec(t, "has a true lag while a slow handler frees the buffer bit by bit", func(r *rig) {
+		m := r.start(taking(2*time.Second), consumer.WithOrder(), consumer.WithBuffer(400, 1<<20))
+		for range 200 {
+			r.sendTo("broker-a", 0, 1)
+			time.Sleep(time.Millisecond)
+		}
+		time.Sleep(recovery)
+		r.Expect(m.lag()).To(Equal(200 - m.Stats().Handled))
+	})
+	spec(t, "has a true lag of queues that find no room", func(r *rig) {
+		for id := range 6 {
+			r.sendNoise(id, 40_000)
+		}
+		m := r.start(block, consumer.WithBuffer(100, 100_000))
+		for id := range 6 {
+			r.sendTo("broker-a", id, 2)
+		}
+		time.Sleep(recovery)
+		r.Expect(m.got()).To(HaveLen(2))
+		r.Expect(m.lag()).To(BeEquivalentTo(18))
+	}, embedded.WithTopic("orders", 6))
 	spec(t, "costs a broker little while there is nothing to read", func(r *rig) {
 		r.start(succeed)
 		before := r.brokerA().RequestCount(broker.AllRequests)
@@ -162,4 +225,12 @@ func TestNewNamesWhatIsWrong(t *testing.T) {
 	g.Expect(consumer.New(config, "bill ing", orders)).Error().To(MatchError(ContainSubstring("group")))
 	g.Expect(consumer.New(config, strings.Repeat("g", 120), orders)).Error().To(MatchError(ContainSubstring("too long for its retry topic")))
 	g.Expect(consumer.New(connect.Config{}, group, orders)).Error().To(MatchError(ContainSubstring("NameServers")))
+}
+
+func TestAPrintedConsumerShowsNoSecret(t *testing.T) {
+	g := NewWithT(t)
+	config := connect.Config{NameServers: []string{"127.0.0.1:9876"}, Credentials: connect.Credentials{AccessKey: "app", SecretKey: "hunter2"}}
+	c, err := consumer.New(config, group, consumer.WithTopic("orders"))
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(fmt.Sprintf("%v %+v %#v", c, c, c)).To(And(ContainSubstring(group), Not(ContainSubstring("hunter2"))))
 }

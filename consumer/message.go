@@ -27,6 +27,9 @@ type Message struct {
 	// Properties are the producer's, without RocketMQ's own. They are nil if there
 	// is none.
 	Properties map[string]string
+	// ShardingKey is empty unless the producer sent it along, as it does to a FIFO
+	// topic of 5.x.
+	ShardingKey string
 	// Flag is the producer's, untouched.
 	Flag int32
 	// ID identifies the message and all its copies. It is the producer's or, if
@@ -37,7 +40,8 @@ type Message struct {
 	// "%RETRY%" + group.
 	Queue  route.Queue
 	Offset int64
-	// Attempt is 1 at first, and one more after each failure.
+	// Attempt is 1 at first, and one more after each failure. A dead letter keeps its
+	// count.
 	Attempt int
 	// BornAt is on the producer's clock, and StoredAt, of this copy, on the broker's.
 	BornAt, StoredAt time.Time
@@ -84,6 +88,11 @@ func (s *source) message(q route.Queue, item *dispatch.Item) *Message {
 		StoredAt:   time.UnixMilli(item.StoredAt),
 		source:     s,
 		properties: item.Properties,
+	}
+	if m.ShardingKey = m.Properties[protocol.PropShardingKey]; m.ShardingKey != "" {
+		if delete(m.Properties, protocol.PropShardingKey); len(m.Properties) == 0 {
+			m.Properties = nil
+		}
 	}
 	if isRetryTopic(q.Topic) || strings.HasPrefix(q.Topic, protocol.DeadLetterPrefix) {
 		if topic := protocol.FindProperty(item.Properties, protocol.PropRetryTopic); topic != "" {

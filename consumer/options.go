@@ -79,8 +79,9 @@ func WithRetries(n int) Option {
 
 // WithBuffer bounds the messages that have been pulled and are not done, over all
 // queues and counted as they travel. Each queue gets an equal share, so one that is
-// stuck holds up no other. A message that is larger than the buffer waits until it
-// is empty. The default is 65,535 messages and 64 MiB.
+// stuck holds up no other. A message that is larger than its queue's share is held
+// alone, and counts as at most half the buffer. The default is 65,535 messages and
+// 64 MiB.
 func WithBuffer(messages, bytes int) Option {
 	return Option{"WithBuffer", func(s *settings) error {
 		if messages < 1 || bytes < 1 {

@@ -31,6 +31,11 @@ func TestAMessage(t *testing.T) {
 			HaveField("BornAt", BeTemporally("==", sentAt)), HaveField("StoredAt", BeTemporally("==", sentAt)),
 		)))
 	})
+	spec(t, "has its sharding key in a FIFO topic", func(r *rig) {
+		r.producer = r.newProducer(producer.WithFIFOTopics("orders"))
+		r.send(producer.Message{Body: []byte("tea"), ShardingKey: "customer-7"})
+		r.Expect(r.start(succeed).got()).To(HaveExactElements(And(HaveField("ShardingKey", "customer-7"), HaveField("Properties", BeEmpty()))))
+	})
 	spec(t, "is decompressed", func(r *rig) {
 		body := bytes.Repeat([]byte("tea "), 5000)
 		for _, codec := range []protocol.Codec{protocol.Zlib, protocol.LZ4, protocol.Zstd} {
@@ -74,6 +79,13 @@ func (r *rig) sendRaw(sysFlag int32, body []byte) {
 	r.ask(&remoting.Frame{Code: protocol.SendMessageV2, Fields: header.Fields(), Body: body})
 }
 
+// A guarded cluster demands the credentials of app, which may not inspect a topic.
+var (
+	app     = connect.Credentials{AccessKey: "app", SecretKey: "secret"}
+	account = broker.WithAccount(broker.Account{AccessKey: app.AccessKey, SecretKey: app.SecretKey, Default: broker.Publish | broker.Subscribe})
+	guarded = embedded.WithBrokerOptions(account)
+)
+
 func TestASubscription(t *testing.T) {
 	filtered := func(filter consumer.Filter, want ...string) func(*rig) {
 		return func(r *rig) {
@@ -97,7 +109,7 @@ func TestASubscription(t *testing.T) {
 		r.send(producer.Message{Body: []byte("order")})
 		time.Sleep(soon)
 		r.Expect(m.bodies()).To(ConsistOf("refund", "order"))
-		r.Expect(m.logged()).To(ContainElements("finding the topic failed, and will be tried again", "finding the topic works again"))
+		r.Expect(m.logged()).To(ContainElements("finding the topic fails", "finding the topic works again"))
 	})
 
 	ends := func(cause error, options ...consumer.Option) func(*rig) {
@@ -111,13 +123,37 @@ func TestASubscription(t *testing.T) {
 	spec(t, "ends the run with SQL that is malformed", ends(consumer.ErrInvalidFilter, consumer.WithTopic("orders", consumer.SQL("n >"))))
 	spec(t, "ends the run with SQL that the broker does not apply", ends(consumer.ErrInvalidFilter, consumer.WithTopic("orders", consumer.SQL("n > 1"))),
 		embedded.WithBrokerOptions(broker.WithoutSQLFilters()))
-	guarded := embedded.WithBrokerOptions(broker.WithAccount(broker.Account{AccessKey: "app", SecretKey: "secret", Default: broker.Publish | broker.Subscribe}))
 	onBothVersions(t, "ends the run without credentials", ends(consumer.ErrUnauthorized), guarded)
-	onBothVersions(t, "needs only the right to subscribe", func(r *rig) {
-		r.shared.Credentials = connect.Credentials{AccessKey: "app", SecretKey: "secret"}
+	onBothVersions(t, "needs only the right to subscribe, also for its start and its lag", func(r *rig) {
+		r.shared.Credentials = app
+		r.sendToAll(3)
+		m := r.start(block, consumer.WithStart(consumer.Latest), consumer.WithOrder(), consumer.WithBuffer(8, 1<<20))
+		sent := r.sendTo("broker-a", 0, 20)
+		time.Sleep(recovery)
+		r.Expect(m.bodies()).To(Equal(sent[:1]))
+		r.Expect(m.lag()).To(BeEquivalentTo(20))
+	}, guarded)
+	spec(t, "works over mutual TLS", func(r *rig) {
+		r.shared.TLS = r.cluster.TLSConfig()
 		sent := r.sendToAll(1)
 		r.Expect(r.start(succeed).bodies()).To(ConsistOf(sent))
-	}, guarded)
+	}, embedded.WithMutualTLS())
+	spec(t, "ends the run with a static topic", func(r *rig) {
+		static := protocol.RouteData{Mappings: map[string]protocol.QueueMapping{"broker-a": {Queues: map[int]int{0: 0}}}}
+		listener, err := r.network.Listen(r.t.Context(), "tcp", "127.0.0.1:0")
+		r.Expect(err).NotTo(HaveOccurred())
+		defer remoting.Serve(listener, remoting.ServerConfig{Config: remoting.Config{
+			Transport: remoting.Standard,
+			Handler: func(request *remoting.Request) {
+				request.Reply(&remoting.Frame{Body: static.Encode(protocol.BareKeys)})
+			},
+		}}).Close()
+		m := r.newMember()
+		m.machine.Link(r.cluster.NameServers()[0]).Redirect(listener.Addr().String())
+		ctx, cancel := context.WithTimeout(r.t.Context(), recovery)
+		defer cancel()
+		r.Expect(m.Run(ctx, succeed)).To(MatchError(consumer.ErrUnsupported))
+	})
 }
 
 func TestANewGroup(t *testing.T) {
@@ -159,6 +195,26 @@ func TestANewGroup(t *testing.T) {
 		sent := r.sendToAll(3)
 		r.Expect(r.start(succeed, consumer.WithStart(start)).bodies()).To(ConsistOf(sent))
 	})
+	spec(t, "that may only subscribe finds any time in few pulls, though the oldest messages are gone", func(r *rig) {
+		const sent = 200
+		r.shared.Credentials = app
+		began := time.Now()
+		for range sent {
+			r.sendNoise(0, 500)
+			time.Sleep(time.Second)
+		}
+		oldest := sent - r.cluster.MessageCount("orders")
+		r.Expect(oldest).To(BeNumerically(">", 1))
+		for _, first := range []int{0, oldest - 1, oldest, oldest + 1, sent - 37, sent - 2, sent - 1, sent} {
+			start, before := consumer.At(began.Add(time.Duration(first)*time.Second)), r.brokerA().RequestCount(broker.Pulls)
+			m := r.newMember(consumer.WithBroadcast(), consumer.WithStart(start))
+			r.run(m, succeed)
+			time.Sleep(soon)
+			r.Expect(m.stop()).To(Succeed())
+			r.Expect(m.got()).To(HaveLen(sent - max(first, oldest)))
+			r.Expect(r.brokerA().RequestCount(broker.Pulls) - before).To(BeNumerically("<", 35))
+		}
+	}, embedded.WithBrokerOptions(account, broker.WithVersion(broker.Version5), broker.WithCapacity(128<<10), broker.WithDropOldest()))
 	onBothVersions(t, "goes on from where it started, though it read nothing", func(r *rig) {
 		r.Expect(r.start(succeed, latest).stop()).To(Succeed())
 		sent := r.sendToAll(2)
@@ -187,26 +243,46 @@ func TestANewGroup(t *testing.T) {
 	}, embedded.WithBrokers(2))
 }
 
+// reset moves the group as an operator does, and gives members the time to notice.
+func (r *rig) reset(at int64) {
+	r.ask(&remoting.Frame{Code: protocol.ResetOffsets, Fields: protocol.ResetRequest{Group: group, Topic: "orders", At: at, Force: true}.Fields()})
+	time.Sleep(recovery)
+}
+
 func TestAnOffset(t *testing.T) {
 	onBothVersions(t, "obeys an operator's reset, either way", func(r *rig) {
-		reset := func(at int64) {
-			r.ask(&remoting.Frame{Code: protocol.ResetOffsets, Fields: protocol.ResetRequest{Group: group, Topic: "orders", At: at, Force: true}.Fields()})
-			time.Sleep(recovery)
-		}
 		sent := r.sendTo("broker-a", 0, 1)
 		m := r.start(succeed)
-		reset(0)
+		r.reset(0)
 		r.Expect(m.bodies()).To(Equal(append(sent, sent...)))
 
 		m.Pause()
 		r.sendToAll(3)
 		time.Sleep(soon)
-		reset(protocol.ResetToEnd)
+		r.reset(protocol.ResetToEnd)
 		m.Resume()
 		time.Sleep(soon)
 		r.Expect(m.bodies()).To(HaveLen(2))
 		r.Expect(r.saved()).To(Equal([]int64{4, 3}))
 	})
+	onBothVersions(t, "obeys a reset past a message that holds up a backlog", func(r *rig) {
+		r.sendTo("broker-a", 0, 50)
+		m := r.start(only("0", returning(consumer.RetryAfter(time.Hour, errBroken))), consumer.WithOrder(), consumer.WithBuffer(20, 1<<20))
+		r.reset(protocol.ResetToEnd)
+		sent := r.sendTo("broker-a", 0, 1)
+		time.Sleep(soon)
+		r.Expect(m.bodies()).To(Equal(append([]string{"0"}, sent...)))
+	})
+	// 5.x tells only a pull of a reset, and a member that stops makes none.
+	spec(t, "obeys a reset of 4.9 that comes while the member stops", func(r *rig) {
+		sent := r.sendTo("broker-a", 0, 2)
+		m := r.start(only("1", taking(8*time.Second)))
+		m.cancel()
+		time.Sleep(soon)
+		r.reset(0)
+		r.Expect(m.stop()).To(Succeed())
+		r.Expect(r.start(succeed).bodies()).To(ConsistOf(sent))
+	}, embedded.WithBrokerOptions(broker.WithVersion(broker.Version4)))
 	spec(t, "past the end is corrected, and logged", func(r *rig) {
 		r.Expect(r.start(succeed).stop()).To(Succeed())
 		r.sendTo("broker-a", 0, 2)

@@ -56,7 +56,7 @@ func newSession(ctx context.Context, c *Consumer, batch int, h handler) (*sessio
 		return nil, err
 	}
 	s := &session{topics: slices.Sorted(maps.Keys(filters)), member: group.NewMember()}
-	config := c.cluster
+	config := c.config
 	config.WithoutNetpoll = true // It reads whatever arrives, which no buffer could bound.
 	s.client, err = cluster.New(config, cluster.Options{
 		Requests: remoting.Mux{

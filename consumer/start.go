@@ -16,7 +16,8 @@ const (
 	Earliest Start = -1
 )
 
-// At skips what was stored before t, on the brokers' clocks.
+// At skips what was stored before t, on the brokers' clocks. A time that is still to
+// come skips only what has been stored so far.
 func At(t time.Time) Start {
 	if millis := t.UnixMilli(); millis > 0 {
 		return Start(millis)

@@ -30,7 +30,8 @@ type QueueStats struct {
 	// Offset is that of the first message which is not done.
 	Offset int64
 	// Lag is how many messages the queue holds from Offset on, whether or not the
-	// filter takes them. It is at most a few seconds old, even while paused.
+	// filter takes them. While the broker answers it is at most a few seconds old, even
+	// if the consumer is paused.
 	Lag int64
 }
 
@@ -54,6 +55,3 @@ func (c *Consumer) Stats() Stats {
 	})
 	return stats
 }
-
-// Group returns the name of the consumer's group, without the namespace.
-func (c *Consumer) Group() string { return c.group }

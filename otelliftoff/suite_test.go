@@ -59,7 +59,7 @@ func startAppWith(settings []producer.Option, more ...otelliftoff.Option) *app {
 	var err error
 	a.Producer, err = producer.New(append([]producer.Option{
 		producer.WithNameServers(a.cluster.NameServers()...),
-		producer.WithTimeout(30*time.Second),
+		producer.WithTimeout(30 * time.Second),
 		producer.WithHooks(otelliftoff.Hooks(a.options...)),
 	}, settings...)...)
 	Expect(err).NotTo(HaveOccurred())

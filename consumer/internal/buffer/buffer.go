@@ -29,11 +29,11 @@ func (s Size) AtMost(limit Size) Size {
 	return Size{min(s.Messages, limit.Messages), min(s.Bytes, limit.Bytes)}
 }
 
-// Buffer hands out room, first come, first served. A claim on more than the
-// limit is one on all of it, so that any message can pass. It is safe for
-// concurrent use.
+// Buffer hands out room, first come, first served. A claim on more than half the
+// bytes is one on half, so that any message can pass, and pass one that is stuck.
+// It is safe for concurrent use.
 type Buffer struct {
-	limit           Size
+	limit, maxClaim Size
 	perQueue        int
 	messages, bytes *semaphore.Weighted
 	queues          atomic.Int64
@@ -44,6 +44,7 @@ type Buffer struct {
 func New(limit Size, perQueue int) *Buffer {
 	return &Buffer{
 		limit:    limit,
+		maxClaim: Size{limit.Messages, max(limit.Bytes/2, 1)},
 		perQueue: perQueue,
 		messages: semaphore.NewWeighted(int64(limit.Messages)),
 		bytes:    semaphore.NewWeighted(int64(limit.Bytes)),
@@ -62,7 +63,7 @@ func (b *Buffer) Share() Size {
 
 // Claim waits for room until ctx ends, and returns what to release.
 func (b *Buffer) Claim(ctx context.Context, want Size) (Size, error) {
-	want = want.AtMost(b.limit)
+	want = want.AtMost(b.maxClaim)
 	if err := b.bytes.Acquire(ctx, int64(want.Bytes)); err != nil {
 		return Size{}, err
 	}
@@ -76,7 +77,7 @@ func (b *Buffer) Claim(ctx context.Context, want Size) (Size, error) {
 // Resize trades a claim for one of another size, without waiting. If there is no
 // room for that, it releases the claim and reports false.
 func (b *Buffer) Resize(claim, want Size) (Size, bool) {
-	want = want.AtMost(b.limit)
+	want = want.AtMost(b.maxClaim)
 	if !resize(b.bytes, claim.Bytes, want.Bytes) {
 		b.Release(claim)
 		return Size{}, false

@@ -3,12 +3,10 @@
 package offsets
 
 import (
-	"context"
 	"sync"
 	"time"
 
 	"github.com/liftoff/liftoff/consumer/internal/remote"
-	"github.com/liftoff/liftoff/internal/protocol"
 	"github.com/liftoff/liftoff/route"
 )
 
@@ -62,28 +60,4 @@ func (o *origins) topicOf(q route.Queue) *topic {
 		return t
 	}
 	return nil
-}
-
-// search returns the offset of the first message stored from the start on. A broker
-// of 4.9 finds the nearest message, and any of several with the same time, so it
-// aims just before the start and reads forward.
-func (o *origins) search(ctx context.Context, q route.Queue) (int64, error) {
-	offset, err := o.brokers.Search(ctx, q, o.start.At.Add(-time.Millisecond))
-	if err != nil {
-		return 0, err
-	}
-	all := protocol.Subscription{Expression: protocol.AllTags, ExpressionType: protocol.TagExpression}
-	for count := 1; ; count = min(2*count, 32) {
-		pulled, err := o.brokers.Pull(ctx, remote.Pull{Queue: q, Filter: all, Offset: offset, Count: count})
-		if err != nil || len(pulled.Records) == 0 {
-			return offset, err
-		}
-		for rest := pulled.Records; len(rest) > 0; {
-			var record protocol.Record
-			if record, rest, err = protocol.NextRecord(rest); err != nil || record.StoredAt >= o.start.At.UnixMilli() {
-				return offset, err
-			}
-			offset = record.QueueOffset + 1
-		}
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -20,7 +21,8 @@ const (
 	maxCount = 320
 	// maxAhead is how many pulls of a queue are made beside one.
 	maxAhead = 8
-	// strideBytes is safely below the 256 KiB at which a broker cuts an answer short.
+	// answerBytes is where a broker cuts an answer short, and strideBytes safely below.
+	answerBytes = 256 << 10
 	strideBytes = 192 << 10
 	// firstGuess is the size of a message until one has been seen.
 	firstGuess = 8 << 10
@@ -28,8 +30,8 @@ const (
 	itemSize = 256
 	// idlePause spaces pulls that a broker answers at once, and with nothing.
 	idlePause = 100 * time.Millisecond
-	// endInterval is how often a full queue's end is asked for, to keep its lag true.
-	endInterval = 3 * time.Second
+	// watchInterval is how often a queue that has no room asks its broker for news.
+	watchInterval = 3 * time.Second
 )
 
 // puller fills a queue's share of the buffer.
@@ -43,6 +45,8 @@ type puller struct {
 	pending *dispatch.Queue
 	filter  protocol.Subscription
 	tags    []string
+	// full is set while run waits for room, and so hears nothing from the broker.
+	full atomic.Bool
 
 	offset      int64
 	behind      bool // the queue is thought to have a message at offset
@@ -89,27 +93,34 @@ func (p *puller) run(ctx context.Context) (to int64, moved bool) {
 // 0 when ctx ends. That is at most half the share, so that a slow message, which
 // keeps its whole pull in memory, leaves room for those after it.
 func (p *puller) awaitShare(ctx context.Context) int {
+	defer p.full.Store(false)
 	for ctx.Err() == nil {
 		share, held := p.Buffer.Share(), p.pending.Held()
 		count := max(min(maxCount, share.Messages/2, share.Bytes/2/p.messageSize), 1)
 		if room := share.Minus(held); held.Messages == 0 || room.Messages >= count && room.Bytes >= count*p.messageSize {
 			return count
 		}
+		p.full.Store(true)
 		select {
 		case <-p.pending.Freed():
-		case <-time.After(endInterval):
-			p.refreshEnd(ctx)
 		case <-ctx.Done():
 		}
 	}
 	return 0
 }
 
-func (p *puller) refreshEnd(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, endInterval)
-	defer cancel()
-	if end, err := p.Brokers.End(ctx, p.queue); err == nil {
-		p.end.Store(end)
+// watch runs beside run until ctx ends. Only the answer to a pull has the queue's end
+// and, on 5.x, an operator's reset, and both matter most when the queue is stuck.
+func (p *puller) watch(ctx context.Context) {
+	for wait.Sleep(ctx, watchInterval) == nil {
+		if !p.full.Load() {
+			continue
+		}
+		if answer, err := p.Brokers.PullNothing(ctx, p.queue, max(p.end.Load(), p.pending.Offset())); err == nil {
+			if p.end.Store(answer.End); answer.Reset {
+				p.set.Reset(p.queue, answer.Next)
+			}
+		}
 	}
 }
 
@@ -118,21 +129,23 @@ func (p *puller) refreshEnd(ctx context.Context) {
 func (p *puller) pull(ctx context.Context, count int) (last remote.Pulled, err error) {
 	var claim buffer.Size
 	if p.behind {
-		if claim, err = p.Buffer.Claim(ctx, buffer.Size{Messages: count, Bytes: count * p.messageSize}); err != nil {
+		p.full.Store(true)
+		claim, err = p.Buffer.Claim(ctx, buffer.Size{Messages: count, Bytes: count * p.messageSize})
+		if p.full.Store(false); err != nil {
 			return remote.Pulled{}, err
 		}
 	}
 	defer func() { p.Buffer.Release(claim) }()
 
 	pulls := p.plan(count)
-	answers, errs := make([]remote.Pulled, len(pulls)), make([]error, len(pulls))
-	var ahead sync.WaitGroup
-	for i := 1; i < len(pulls); i++ {
-		ahead.Go(func() { answers[i], errs[i] = p.Brokers.Pull(ctx, pulls[i]) })
+	if p.behind {
+		leave, err := p.set.windows.Enter(ctx, p.queue.Broker, min(claim.Bytes, len(pulls)*max(answerBytes, p.messageSize)))
+		if err != nil {
+			return remote.Pulled{}, err
+		}
+		defer leave()
 	}
-	answers[0], errs[0] = p.Brokers.Pull(ctx, pulls[0])
-	ahead.Wait()
-
+	answers, errs := p.pullAtOnce(ctx, pulls)
 	if i := slices.IndexFunc(answers, func(a remote.Pulled) bool { return a.Reset }); i >= 0 {
 		return answers[i], nil // A broker tells only one pull.
 	}
@@ -148,6 +161,17 @@ func (p *puller) pull(ctx context.Context, count int) (last remote.Pulled, err e
 		}
 	}
 	return last, nil
+}
+
+func (p *puller) pullAtOnce(ctx context.Context, pulls []remote.Pull) ([]remote.Pulled, []error) {
+	answers, errs := make([]remote.Pulled, len(pulls)), make([]error, len(pulls))
+	var ahead sync.WaitGroup
+	for i := 1; i < len(pulls); i++ {
+		ahead.Go(func() { answers[i], errs[i] = p.Brokers.Pull(ctx, pulls[i]) })
+	}
+	answers[0], errs[0] = p.Brokers.Pull(ctx, pulls[0])
+	ahead.Wait()
+	return answers, errs
 }
 
 // plan splits count into pulls that are made at once, each from where the one before
@@ -166,8 +190,8 @@ func (p *puller) plan(count int) []remote.Pull {
 	return append(pulls, next)
 }
 
-// add moves an answer's messages to the queue with their room, which it takes from
-// claim as far as that goes. Without room it drops them.
+// add moves an answer's messages to the queue with their room. Without room it drops
+// them, and the next pull goes by their size.
 func (p *puller) add(pull remote.Pull, answer remote.Pulled, claim *buffer.Size) error {
 	items, err := decode(answer.Records)
 	if err != nil {
@@ -187,15 +211,24 @@ func (p *puller) add(pull remote.Pull, answer remote.Pulled, claim *buffer.Size)
 		p.stride = len(items)
 	}
 
-	part := size.AtMost(*claim)
-	*claim = claim.Minus(part)
-	if room, fits := p.Buffer.Resize(part, size); fits {
+	if room, ok := p.roomFor(size, claim); ok {
 		p.offset = max(answer.Next, p.offset)
 		p.pending.Add(slices.DeleteFunc(items, p.unwanted), room, p.offset)
 	}
 	p.end.Store(answer.End)
 	p.behind = p.offset < answer.End
 	return nil
+}
+
+// roomFor takes room from claim as far as that goes, and the rest from the buffer.
+// Only a message that is alone in its queue may be larger than the queue's share.
+func (p *puller) roomFor(size buffer.Size, claim *buffer.Size) (buffer.Size, bool) {
+	if total := p.pending.Held().Plus(size); size.Messages > 0 && total.Messages > 1 && total.Bytes > p.Buffer.Share().Bytes {
+		return buffer.Size{}, false
+	}
+	part := size.AtMost(*claim)
+	*claim = claim.Minus(part)
+	return p.Buffer.Resize(part, size)
 }
 
 // unwanted catches a tag with the same hash as a wanted one, as brokers go by that.

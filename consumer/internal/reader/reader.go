@@ -2,6 +2,7 @@ package reader
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -112,6 +113,11 @@ func (r *reader) readFrom(ctx context.Context, l *lease, offset int64) int64 {
 		offset = pending.Offset()
 	}
 	<-saverDone
+	select {
+	case offset = <-r.resets: // It came while the handlers finished, and the save would undo it.
+		r.logMove(logrus.InfoLevel, resetText, offset)
+	default:
+	}
 	if l.valid() { // Otherwise the offset may be another member's by now.
 		s.saveLast(l.ctx, offset)
 	}
@@ -122,11 +128,14 @@ func (r *reader) readFrom(ctx context.Context, l *lease, offset int64) int64 {
 // another offset, which it then returns.
 func (r *reader) pullUntilMoved(ctx context.Context, pending *dispatch.Queue, offset int64) (to int64, moved bool) {
 	pulling, stopPulling := context.WithCancel(ctx)
-	pullerDone := make(chan struct{})
+	p, pullerDone := r.newPuller(pending, offset), make(chan struct{})
 	go func() {
 		defer close(pullerDone)
-		to, moved = r.newPuller(pending, offset).run(pulling)
+		to, moved = p.run(pulling)
 	}()
+	var watcher sync.WaitGroup
+	watcher.Go(func() { p.watch(pulling) })
+	defer watcher.Wait()
 	defer stopPulling()
 	select {
 	case <-pullerDone:

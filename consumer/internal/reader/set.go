@@ -57,6 +57,7 @@ type Set struct {
 	config  Config
 	running sync.WaitGroup
 	queues  atomic.Int64 // how many are assigned
+	windows buffer.Windows
 
 	mu sync.Mutex // guards readers, and the assigned of each
 	// readers holds the latest of each queue, until it has let the queue go.

@@ -64,8 +64,9 @@ func (b *Brokers) insist(ctx context.Context, addr string, request *remoting.Fra
 	return b.race(ctx, addr, callTimeout, request, func() *remoting.Frame { return request }, func(answer) bool { return true })
 }
 
-// race sends first, and then another request every repeatAfter. It returns the
-// answer to the first, or an earlier one to the others that is decisive.
+// race sends first, and then another request every repeatAfter unless it waits behind
+// a backlog. It returns the answer to the first, or an earlier one to the others that
+// is decisive.
 func (b *Brokers) race(ctx context.Context, addr string, timeout time.Duration,
 	first *remoting.Frame, another func() *remoting.Frame, decisive func(answer) bool,
 ) (*remoting.Frame, error) {
@@ -75,19 +76,25 @@ func (b *Brokers) race(ctx context.Context, addr string, timeout time.Duration,
 		start(ctx, answers, func() (*remoting.Frame, error) { return b.client.Call(ctx, endpointAt(addr), request) })
 	}
 	ofFirst, ofOthers := make(chan answer), make(chan answer)
+	askedAt := time.Now()
 	send(ofFirst, first)
 	repeat := time.NewTicker(repeatAfter)
 	defer repeat.Stop()
 	for {
 		select {
 		case a := <-ofFirst:
+			if a.frame != nil && len(a.frame.Body) > 0 {
+				b.backlogs.delivered(addr, askedAt)
+			}
 			return a.frame, a.err
 		case a := <-ofOthers:
 			if decisive(a) {
 				return a.frame, a.err
 			}
 		case <-repeat.C:
-			send(ofOthers, another())
+			if !b.backlogs.holdUp(addr, askedAt) {
+				send(ofOthers, another())
+			}
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

@@ -41,22 +41,14 @@ func (b *Brokers) Save(ctx context.Context, q route.Queue, offset int64) error {
 	return b.judge(addr, err)
 }
 
-// End returns the offset after a queue's last message. It needs a right that
-// reading does not, so a refusal is only an error.
-func (b *Brokers) End(ctx context.Context, q route.Queue) (int64, error) {
-	return offsetIn(b.once(ctx, b.serverOf(q).Addr, &remoting.Frame{Code: protocol.GetMaxOffset, Fields: b.queueRequest(q).Fields()}))
-}
-
 // Search returns the offset of a message stored near a time, on either side of it.
+// On 5.x that needs a right which reading does not, so a refusal is only an error.
 func (b *Brokers) Search(ctx context.Context, q route.Queue, at time.Time) (int64, error) {
-	addr := b.serverOf(q).Addr
-	request := protocol.SearchOffsetRequest{QueueOffsetRequest: b.queueRequest(q), At: at.UnixMilli()}
-	response, err := b.insist(ctx, addr, &remoting.Frame{Code: protocol.SearchOffset, Fields: request.Fields()})
-	return offsetIn(response, b.judge(addr, err))
-}
-
-func (b *Brokers) queueRequest(q route.Queue) protocol.QueueOffsetRequest {
-	return protocol.QueueOffsetRequest{Topic: b.client.OnWire(q.Topic), Broker: q.Broker, QueueID: q.ID}
+	request := protocol.SearchOffsetRequest{
+		QueueOffsetRequest: protocol.QueueOffsetRequest{Topic: b.client.OnWire(q.Topic), Broker: q.Broker, QueueID: q.ID},
+		At:                 at.UnixMilli(),
+	}
+	return offsetIn(b.insist(ctx, b.serverOf(q).Addr, &remoting.Frame{Code: protocol.SearchOffset, Fields: request.Fields()}))
 }
 
 func (b *Brokers) offsetRequest(q route.Queue, offset int64) protocol.ConsumerOffsetRequest {

@@ -67,6 +67,13 @@ func (b *Brokers) Pull(ctx context.Context, p Pull) (Pulled, error) {
 	}, err
 }
 
+// PullNothing is a pull for a tag that no message has. It learns all else that a pull
+// does, and unlike a request for the queue's end needs no further right.
+func (b *Brokers) PullNothing(ctx context.Context, q route.Queue, offset int64) (Pulled, error) {
+	nothing := protocol.Subscription{Expression: b.client.ID, ExpressionType: protocol.TagExpression}
+	return b.Pull(ctx, Pull{Queue: q, Filter: nothing, Offset: offset, Count: 1})
+}
+
 // pullFrame carries its own filter, so that it does not depend on whose heartbeat a
 // broker had last. It saves no offset, since pulls can overtake a later save.
 func (b *Brokers) pullFrame(p Pull) *remoting.Frame {

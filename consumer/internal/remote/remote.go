@@ -38,6 +38,8 @@ type Brokers struct {
 	config Config
 	group  string // on the wire
 
+	backlogs backlogs
+
 	mu sync.Mutex // guards what follows
 	// servers holds the master of each broker, or else a slave. It keeps those that
 	// have left the routes, since their queues' offsets are still to be saved.

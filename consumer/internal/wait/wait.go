@@ -66,7 +66,7 @@ func (t *Task) Note(err error) time.Duration {
 		return 0
 	}
 	if t.failures++; t.failures == 1 {
-		t.Log.Print(logrus.WarnLevel, t.Name+" failed, and will be tried again", t.Fields, err)
+		t.Log.Print(logrus.WarnLevel, t.Name+" fails", t.Fields, err)
 	}
 	return Backoff(t.failures, firstPause, longestPause)
 }

@@ -48,7 +48,7 @@ func parse(args []string) (*settings, error) {
 	flags.TextVar(&s.contenders, "contenders", all, "run only the contenders whose names match this `regexp`")
 	flags.IntVar(&s.rounds, "rounds", 3, "how many measured turns each contender has")
 	flags.IntVar(&s.backlog, "backlog", 200_000, "how many `messages` of 1 KiB there are to drain")
-	flags.IntVar(&s.timed, "timed", 2000, "how many `messages` a turn measures the latency of")
+	flags.IntVar(&s.timed, "timed", 10_000, "how many `messages` a turn measures the latency of")
 	flags.StringVar((*string)(&s.version), "rocketmq", string(rocketmq.V5), "the broker's `version`: 4.9 or 5.x")
 	switch err := flags.Parse(args); {
 	case err != nil:

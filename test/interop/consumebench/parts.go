@@ -71,7 +71,7 @@ func (a *arena) drain(ctx context.Context, out io.Writer) error {
 	cpu := func(name string) float64 {
 		return rs.median(name, func(r result) float64 { return r.CPU.Seconds() * 1e6 / float64(o.Count) })
 	}
-	fmt.Fprint(out, "| Draining 1 KiB messages | Messages a second | CPU µs a message |\n|---|--:|--:|\n")
+	fmt.Fprintf(out, "| Draining %d messages of 1 KiB | Messages a second | CPU µs a message |\n|---|--:|--:|\n", a.backlog)
 	for _, name := range contenders {
 		fmt.Fprintf(out, "| %s | %.0f | %.2f |\n", name, speed(name), cpu(name))
 	}
@@ -124,7 +124,7 @@ func (a *arena) trickle(ctx context.Context, topic string) {
 // memory gives liftoff a backlog that is larger than its target, in a new process each time.
 func (a *arena) memory(ctx context.Context, out io.Writer) error {
 	const manyQueues, backlogBytes = 1000, 300 << 20
-	fmt.Fprint(out, "| Blocked handlers, 1,000 queues | Buffered, MiB | Peak memory, MiB (target: 256) |\n|---|--:|--:|\n")
+	fmt.Fprint(out, "| Blocked handlers, 1,000 queues, a backlog of 300 MiB | Buffered, MiB | All that the Go runtime took, MiB (target: 256) |\n|---|--:|--:|\n")
 	for _, size := range []int{messageSize, 128 << 10} {
 		topic, err := a.newTopic(ctx, manyQueues, backlogBytes/size, size)
 		if err != nil {
@@ -135,7 +135,7 @@ func (a *arena) memory(ctx context.Context, out io.Writer) error {
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(out, "| %d KiB messages | %d | %d |\n", size>>10, r.Buffered>>20, r.Memory>>20)
+		fmt.Fprintf(out, "| Messages of %d KiB | %d | %d |\n", size>>10, r.Buffered>>20, r.Memory>>20)
 	}
 	return nil
 }
