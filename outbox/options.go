@@ -64,7 +64,7 @@ func WithPollInterval(d time.Duration) Option {
 }
 
 // WithLogger logs what a relay does about the lease and about failures, and never a
-// body. The default is silence.
+// body. The default is silence. For a [log/slog.Logger], see package connect's Slog.
 func WithLogger(logger logrus.FieldLogger) Option {
 	return Option{"WithLogger", func(c *config) error {
 		if c.logger = logger; logger == nil {

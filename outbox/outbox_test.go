@@ -11,7 +11,7 @@ import (
 	"github.com/liftoff/liftoff/outbox"
 )
 
-// The specs that need a database are in test/internal/outboxsuite.
+// The specs that every database must pass are in test/internal/outboxsuite.
 func TestOutbox(t *testing.T) {
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "outbox")

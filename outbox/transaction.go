@@ -77,6 +77,7 @@ func (o *Outbox) decide(ctx context.Context, id string) (committed bool, err err
 // PruneTransactions forgets the transactions that were recorded or checked more than
 // age ago. A check of one that is forgotten answers Rollback, so age must exceed the
 // time for which brokers keep messages, by default 72 hours. The least is an hour.
+// It deletes a few rows at a time, and so holds up no transaction for long.
 func (o *Outbox) PruneTransactions(ctx context.Context, age time.Duration) error {
 	if age < time.Hour {
 		return fmt.Errorf("outbox: prune transactions: the age is %v, and must be at least 1h", age)

@@ -22,13 +22,15 @@ type Arrivals struct {
 
 	mu       sync.Mutex // guards all below
 	watchers int
-	expected map[string]struct{}
-	until    time.Time
+	// expected says until when each message is waited for, and overflow does so for
+	// those that it had no room for.
+	expected map[string]time.Time
+	overflow time.Time
 }
 
 // NewArrivals returns Arrivals that expect nothing.
 func NewArrivals() *Arrivals {
-	return &Arrivals{wake: newSignal(), expected: make(map[string]struct{})}
+	return &Arrivals{wake: newSignal(), expected: make(map[string]time.Time)}
 }
 
 // Expect is called before a message is inserted, since it may be seen at once.
@@ -38,10 +40,11 @@ func (a *Arrivals) Expect(messageID string) {
 	if a.watchers == 0 {
 		return
 	}
-	if len(a.expected) < maxExpected {
-		a.expected[messageID] = struct{}{}
+	if until := time.Now().Add(arrivalWait); len(a.expected) < maxExpected {
+		a.expected[messageID] = until
+	} else {
+		a.overflow = until
 	}
-	a.until = time.Now().Add(arrivalWait)
 	a.wake.raise()
 }
 
@@ -63,11 +66,16 @@ func (a *Arrivals) saw(rows []store.Row) {
 	}
 }
 
+// pending reports whether a message that was added lately has not been seen yet.
 func (a *Arrivals) pending() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if time.Now().After(a.until) {
-		clear(a.expected)
+	now := time.Now()
+	for id, until := range a.expected {
+		if now.Before(until) {
+			return true
+		}
+		delete(a.expected, id)
 	}
-	return len(a.expected) > 0
+	return now.Before(a.overflow)
 }

@@ -33,27 +33,31 @@ func (dueRows) pause(int) time.Duration { return duePoll }
 // them. It finds them from the table alone, so no crash can leave one forgotten.
 type behindRows struct {
 	store *store.Store
-	// lanes, in order, are those being resumed. The search goes on after the lane
-	// searched, or from the start if that is NoLane, and not before searchAt.
-	lanes    []int64
-	searched int64
-	searchAt time.Time
+	// Lanes take turns, so that one with many rows holds up no other. ahead are those
+	// that this round has yet to reach, and again those for the next. Both are in order.
+	ahead, again []int64
+	// The search goes on after the lane searched, or from the start if that is NoLane,
+	// and not before searchAt. searchTook is its time since that start.
+	searched   int64
+	searchAt   time.Time
+	searchTook time.Duration
 }
 
 func (s *behindRows) list(ctx context.Context, inWindow int) ([]store.Entry, error) {
-	if len(s.lanes) == 0 {
-		if err := s.search(ctx); err != nil || len(s.lanes) == 0 {
+	if len(s.ahead) == 0 {
+		found, err := s.search(ctx, store.MaxIDs-len(s.again))
+		s.ahead, s.again = slices.Compact(slices.Sorted(slices.Values(append(s.again, found...)))), nil
+		if err != nil || len(s.ahead) == 0 {
 			return nil, err
 		}
 	}
 	n := pageRows + inWindow
-	entries, err := s.store.ListHeld(ctx, n, s.lanes)
+	entries, err := s.store.ListHeld(ctx, n, s.ahead)
 	if err != nil {
 		return nil, err
 	}
 	var (
 		free    []store.Entry
-		going   []int64
 		stopped int64 = store.NoLane
 	)
 	for _, e := range entries {
@@ -61,37 +65,41 @@ func (s *behindRows) list(ctx context.Context, inWindow int) ([]store.Entry, err
 			stopped = e.Lane
 		}
 		if e.Lane != stopped {
-			free, going = append(free, e), append(going, e.Lane)
+			free, s.again = append(free, e), append(s.again, e.Lane)
 		}
 	}
-	if len(entries) == n { // the lanes that the listing did not reach
-		going = append(going, s.lanes[slices.Index(s.lanes, entries[n-1].Lane)+1:]...)
+	s.again = slices.Compact(s.again)
+	if len(entries) == n {
+		s.ahead = s.ahead[slices.Index(s.ahead, entries[n-1].Lane)+1:]
+	} else {
+		s.ahead = nil
 	}
-	s.lanes = slices.Compact(going)
 	return free, nil
 }
 
-func (s *behindRows) search(ctx context.Context) (err error) {
+// search returns up to n lanes that can resume.
+func (s *behindRows) search(ctx context.Context, n int) ([]int64, error) {
 	start := time.Now()
-	if start.Before(s.searchAt) {
-		return nil
+	if n == 0 || start.Before(s.searchAt) {
+		return nil, nil
 	}
-	if s.lanes, err = s.store.ListResumable(ctx, s.searched); err != nil {
-		return err
+	lanes, err := s.store.ListResumable(ctx, n, s.searched)
+	if err != nil {
+		return nil, err
 	}
-	if len(s.lanes) == store.MaxIDs {
-		s.searched = s.lanes[store.MaxIDs-1]
+	if s.searchTook += time.Since(start); len(lanes) == n {
+		s.searched = lanes[n-1]
 	} else {
-		s.searched, s.searchAt = store.NoLane, time.Now().Add(searchRest*time.Since(start))
+		s.searched, s.searchAt, s.searchTook = store.NoLane, time.Now().Add(searchRest*s.searchTook), 0
 	}
-	return nil
+	return lanes, nil
 }
 
 func (s *behindRows) pause(found int) time.Duration {
 	switch {
 	case found > 0:
 		return 0
-	case len(s.lanes) > 0 || s.searched != store.NoLane:
+	case len(s.ahead)+len(s.again) > 0 || s.searched != store.NoLane:
 		return 10 * quickPoll // for what is in flight
 	default:
 		return behindPoll

@@ -58,14 +58,15 @@ type pump struct {
 	wake   signal
 	onSent []signal
 
-	sending, recording worker
-	warnedAt           time.Time // of a failed send; only the recording goroutine uses it
+	listing, sending, recording worker
+	warnedAt                    time.Time // of a failed send; only the recording goroutine uses it
 }
 
 func (r *relay) newPump(what string, from source, capacity int64, wake signal, onSent ...signal) *pump {
 	return &pump{
 		Config: r.Config, source: from, window: newWindow(),
 		room: semaphore.NewWeighted(capacity), capacity: capacity, wake: wake, onSent: onSent,
+		listing:   worker{trouble: trouble{log: r.Log, what: "listing for " + what}},
 		sending:   worker{trouble: trouble{log: r.Log, what: what}},
 		recording: worker{trouble: trouble{log: r.Log, what: "recording after " + what}},
 	}
@@ -103,7 +104,7 @@ func (p *pump) run(ctx context.Context, stop context.CancelCauseFunc) {
 // since later rows must not pass those that it could not load.
 func (p *pump) sendListing(ctx context.Context) (found int, err error) {
 	var entries []store.Entry
-	if err := p.sending.query(ctx, func(ctx context.Context) (err error) {
+	if err := p.listing.query(ctx, func(ctx context.Context) (err error) {
 		entries, err = p.source.list(ctx, p.window.forget())
 		return err
 	}); err != nil {
@@ -133,7 +134,8 @@ func (p *pump) sendChunk(ctx context.Context, entries []store.Entry, weight int6
 	}
 	defer func() { p.room.Release(weight) }() // what no flight has taken over
 
-	rows, err := p.load(ctx, p.window.takeable(entries)) // lanes may have closed meanwhile
+	entries = p.window.takeable(entries) // Lanes may have closed meanwhile.
+	rows, err := p.load(ctx, entries)
 	if err != nil {
 		return err
 	}

@@ -106,6 +106,8 @@ func judge(err error, failures int64) setback {
 func blamesMessage(cause error, retryable bool) bool {
 	var answer *producer.BrokerError
 	switch {
+	case errors.Is(cause, producer.ErrNoNameServer): // A server that is no nameserver answers "unsupported".
+		return false
 	case errors.Is(cause, producer.ErrInvalidMessage), errors.Is(cause, producer.ErrUnsupported):
 		return true
 	case retryable, errors.Is(cause, producer.ErrUnauthorized), errors.Is(cause, producer.ErrTopicNotFound), !errors.As(cause, &answer):

@@ -95,10 +95,14 @@ func (r *relay) lead(ctx context.Context) error {
 
 	r.Arrivals.watch(true)
 	var pumps sync.WaitGroup
+	// The search for lanes to resume may rightly take longer than a term, so its
+	// listing has only the time limit of every statement.
+	watched := []*worker{&fresh.listing, &due.listing}
 	for _, p := range []*pump{fresh, due, behind} {
 		pumps.Go(func() { p.run(ctx, stop) })
+		watched = append(watched, &p.sending, &p.recording)
 	}
-	r.renew(ctx, fresh)
+	r.renew(ctx, watched)
 	stop(nil)
 	pumps.Wait()
 	r.Arrivals.watch(false)
@@ -110,11 +114,15 @@ func (r *relay) lead(ctx context.Context) error {
 	return nil
 }
 
-// renew keeps the lease until another relay has it. It lets it run out while p
-// hangs, since this relay would otherwise keep a working one on standby.
-func (r *relay) renew(ctx context.Context, p *pump) {
+// renew keeps the lease until another relay has it. It lets it run out while a
+// worker hangs, since this relay would otherwise keep a working one on standby.
+func (r *relay) renew(ctx context.Context, workers []*worker) {
 	for sleep(ctx, leaseRenewal, nil) {
-		if sending, recording := p.sending.hangs(), p.recording.hangs(); sending || recording {
+		hanging := false
+		for _, w := range workers {
+			hanging = w.hangs() || hanging // Each must be asked every time.
+		}
+		if hanging {
 			continue
 		}
 		if renewed, err := r.ask(ctx, r.Store.RenewLease); err == nil && !renewed {

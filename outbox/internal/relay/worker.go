@@ -15,7 +15,7 @@ const (
 	failurePause = 250 * time.Millisecond
 )
 
-// worker is the health of one goroutine that calls the database or the producer.
+// worker is the health of one job that calls the database or the producer, on one goroutine.
 type worker struct {
 	trouble
 	// steps is odd while the goroutine is inside such a call.

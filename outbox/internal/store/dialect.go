@@ -23,10 +23,10 @@ type Dialect struct {
 	held, heldLane string
 	// firstHeld finds a row h in that index that has the lane of a row r.
 	firstHeld string
-	// useID follows the table's name where rows are named by id, and deleteFrom
-	// begins a delete that may have it. InnoDB locks what it scans, so a scan would
-	// wait for every open transaction that has added a message.
-	useID, deleteFrom string
+	// useID follows a table's name where rows are named by their primary key. InnoDB
+	// locks what it scans, so a scan would wait for every open transaction that has
+	// added a row.
+	useID string
 	// limit ends a query after as many rows as its argument says.
 	limit string
 }
@@ -53,7 +53,6 @@ func Postgres() *Dialect {
 		held:             "state <> 0",
 		heldLane:         "lane",
 		firstHeld:        "h.state <> 0 AND h.lane BETWEEN r.lane AND r.lane ORDER BY h.lane, h.id",
-		deleteFrom:       "DELETE FROM {messages}",
 		limit:            "LIMIT (SELECT ?::bigint)", // which hides the number, and so favours the plan that needs no sort
 	}
 }
@@ -70,7 +69,6 @@ func MySQL() *Dialect {
 		heldLane:        "held_lane",
 		firstHeld:       "h.held_lane = r.lane",
 		useID:           "FORCE INDEX (PRIMARY)",
-		deleteFrom:      "DELETE {messages} FROM {messages} {use_id}",
 		limit:           "LIMIT ?",
 	}
 }
@@ -86,7 +84,6 @@ func SQLite() *Dialect {
 		held:            "state <> 0",
 		heldLane:        "lane",
 		firstHeld:       "h.state <> 0 AND h.lane = r.lane",
-		deleteFrom:      "DELETE FROM {messages}",
 		limit:           "LIMIT ?",
 	}
 }

@@ -58,11 +58,11 @@ func (s *Store) ListHeld(ctx context.Context, n int, lanes []int64) ([]Entry, er
 	return collect(ctx, s, (*Entry).fields, s.planned(listEntries+"{held} AND "+named+" ORDER BY {held_lane}, id {limit}"), append(args, n)...)
 }
 
-// ListResumable returns, in order, up to MaxIDs lanes after a given one whose held
+// ListResumable returns, in order, up to n lanes after a given one whose held
 // rows are all Behind. It reads the index entry of every held row on its way.
-func (s *Store) ListResumable(ctx context.Context, after int64) ([]int64, error) {
+func (s *Store) ListResumable(ctx context.Context, n int, after int64) ([]int64, error) {
 	return collect(ctx, s, number, s.planned("SELECT {held_lane} FROM {messages} WHERE {held} AND {held_lane} > ?"+
-		" GROUP BY {held_lane} HAVING max(state) = {behind} ORDER BY {held_lane} {limit}"), after, MaxIDs)
+		" GROUP BY {held_lane} HAVING max(state) = {behind} ORDER BY {held_lane} {limit}"), after, n)
 }
 
 // AnyHeld reports whether any row that has a lane is held.

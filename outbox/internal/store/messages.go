@@ -38,7 +38,7 @@ func (s *Store) Load(ctx context.Context, ids []int64) ([]Row, error) {
 // back to a replica or a backup gives ids out again, and the time spares those rows.
 func (s *Store) Delete(ctx context.Context, ids []int64, addedAt int64) error {
 	named, args := s.among("id", ids)
-	_, err := s.exec(ctx, s.planned(s.dialect.deleteFrom+" WHERE "+named+" AND added_at <= ?"), append(args, addedAt)...)
+	_, err := s.exec(ctx, s.planned(s.deleteFrom("{messages}")+" WHERE "+named+" AND added_at <= ?"), append(args, addedAt)...)
 	return err
 }
 

@@ -21,7 +21,7 @@ func (s *Store) Unpark(ctx context.Context, messageID string) (bool, error) {
 
 // DeleteParked deletes the first parked row with messageID, and reports whether there was one.
 func (s *Store) DeleteParked(ctx context.Context, messageID string) (bool, error) {
-	return s.changeParked(ctx, messageID, s.dialect.deleteFrom)
+	return s.changeParked(ctx, messageID, s.deleteFrom("{messages}"))
 }
 
 func (s *Store) changeParked(ctx context.Context, messageID, change string) (bool, error) {

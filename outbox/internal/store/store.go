@@ -92,6 +92,14 @@ func (s *Store) among(column string, values []int64) (condition string, args []a
 	return column + " IN (" + string(list) + ")", nil
 }
 
+// deleteFrom begins a delete of rows that are named by their primary key.
+func (s *Store) deleteFrom(table string) string {
+	if s.dialect.useID == "" {
+		return "DELETE FROM " + table
+	}
+	return "DELETE " + table + " FROM " + table + " {use_id}" // Only this form takes a hint.
+}
+
 // exec runs a statement and reports whether it changed a row.
 func (s *Store) exec(ctx context.Context, statement string, args ...any) (changed bool, err error) {
 	result, err := s.db.ExecContext(ctx, statement, args...)

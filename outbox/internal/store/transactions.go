@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"strings"
 	"time"
 )
 
@@ -28,8 +29,24 @@ func (s *Store) Decide(ctx context.Context, messageID string) (committed bool, e
 	return committed, err
 }
 
-// DeleteTransactions forgets the transactions that are older than age.
+// DeleteTransactions forgets the transactions that are older than age. It names each
+// row, a few at a time: InnoDB would lock what a delete by age scans, and SQLite
+// would keep out every writer until a long one ended.
 func (s *Store) DeleteTransactions(ctx context.Context, age time.Duration) error {
-	_, err := s.exec(ctx, s.sql("DELETE FROM {transactions} WHERE added_at < {now} - ?"), age.Milliseconds())
-	return err
+	for {
+		ids, err := collect(ctx, s, func(id *string) []any { return []any{id} },
+			s.sql("SELECT message_id FROM {transactions} WHERE added_at < {now} - ? ORDER BY added_at {limit}"), age.Milliseconds(), MaxIDs)
+		if err != nil || len(ids) == 0 {
+			return err
+		}
+		args := make([]any, len(ids))
+		for i, id := range ids {
+			args[i] = id
+		}
+		// The age spares a row that has been pruned and recorded anew since the query.
+		statement := s.deleteFrom("{transactions}") + " WHERE message_id IN (" + strings.Repeat(", ?", len(ids))[2:] + ") AND added_at + 0 < {now} - ?"
+		if deleted, err := s.exec(ctx, s.sql(statement), append(args, age.Milliseconds())...); !deleted || len(ids) < MaxIDs {
+			return err
+		}
+	}
 }

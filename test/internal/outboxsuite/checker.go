@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/liftoff/liftoff/outbox"
 	"github.com/liftoff/liftoff/producer"
 )
 
@@ -98,6 +99,22 @@ func (s *stage) checkerSpecs() {
 		Expect(s.box.PruneTransactions(ctx, time.Hour)).To(Succeed())
 		Expect(check(ctx, "new")).To(Equal(producer.Commit))
 		Expect(check(ctx, "old")).To(Equal(producer.Rollback))
+	})
+
+	It("forgets any number of transactions, and does not wait for one that is open", inTime, func(ctx SpecContext) {
+		old := s.begin(ctx)
+		for i := range 1100 {
+			Expect(s.box.RecordTransaction(ctx, old, strconv.Itoa(i))).To(Succeed())
+		}
+		Expect(old.Commit()).To(Succeed())
+		s.exec(ctx, "UPDATE %s_transactions SET added_at = added_at - 7200000")
+		if s.dialect != outbox.SQLite {
+			Expect(s.box.RecordTransaction(ctx, s.begin(ctx), "500 is still open")).To(Succeed())
+		}
+		Expect(s.box.PruneTransactions(ctx, time.Hour)).To(Succeed())
+		var left int
+		Expect(s.db.QueryRowContext(ctx, "SELECT count(*) FROM "+s.table+"_transactions").Scan(&left)).To(Succeed())
+		Expect(left).To(BeZero())
 	})
 
 	It("refuses an id that a database might cut short", inTime, func(ctx SpecContext) {
