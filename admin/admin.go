@@ -3,7 +3,8 @@
 //
 // It talks to nameservers and brokers, and not through a 5.x proxy. A method that
 // asks several brokers returns what the others gave when some fail, together with a
-// [*PartialError]. Topics and groups are named without the Config's namespace.
+// [*PartialError]. Topics and groups are named without the Config's namespace. The
+// Config's Zone is ignored, so that no change is made to a part of the cluster unawares.
 package admin
 
 import (
@@ -22,7 +23,9 @@ type Client struct {
 	session *session.Session
 }
 
-// Option changes a setting of [New]. The zero Option changes nothing.
+// Option is a setting for [New], which fails, naming the option, if its value is out
+// of range. Of two that set the same thing, the later one counts. The zero Option
+// does nothing.
 type Option struct {
 	apply func(*settings)
 }
@@ -59,6 +62,7 @@ func New(config connect.Config, options ...Option) (*Client, error) {
 	if err := protocol.CheckGroup(readGroup); err != nil {
 		return nil, fmt.Errorf("admin: WithReadGroup: %w", err)
 	}
+	config.Zone = ""
 	client, err := cluster.New(config, cluster.Options{LookupTimeout: s.timeout})
 	if err != nil {
 		return nil, fmt.Errorf("admin: %w", err)
@@ -66,8 +70,8 @@ func New(config connect.Config, options ...Option) (*Client, error) {
 	return &Client{&session.Session{Client: client, Timeout: s.timeout, ReadGroup: readGroup}}, nil
 }
 
-// Close drops every connection, which fails the calls under way. It may be called
-// again, and its error is always nil.
+// Close drops every connection. Calls under way, and later ones, fail with
+// [ErrClosed]. It may be called again, and its error is always nil.
 func (c *Client) Close() error {
 	c.session.Close()
 	return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/liftoff/liftoff/admin/internal/session"
 	"github.com/liftoff/liftoff/route"
 )
 
@@ -19,6 +20,8 @@ var (
 	ErrGroupLocked = errors.New("the group holds locks on queues, so the broker would dead-letter its messages again")
 	// ErrTooManyMatches reports a broker that may have more matches than its index gives.
 	ErrTooManyMatches = errors.New("its index gives only the newest 64 matches")
+	// ErrClosed reports that the client was closed.
+	ErrClosed = session.ErrClosed
 )
 
 var errNoMaster = errors.New("only a slave is left, which takes no changes")

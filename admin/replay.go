@@ -26,7 +26,8 @@ type Replayed struct {
 	Skipped int64
 }
 
-// PlanReplay returns what [Client.Replay] would do now, and sends nothing.
+// PlanReplay returns what [Client.Replay] would do now, and sends nothing. Like Replay,
+// on 5.x it takes the group's queue locks for a moment, to learn whether they are free.
 func (c *Client) PlanReplay(ctx context.Context, group string) ([]Replayed, error) {
 	return c.replay(ctx, group, false)
 }

@@ -2,11 +2,14 @@ package admin_test
 
 import (
 	"context"
+	"io"
+	"net"
 	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
 
 	"github.com/liftoff/liftoff/admin"
 	"github.com/liftoff/liftoff/broker"
@@ -19,6 +22,15 @@ func (s *stage) userTopics(ctx context.Context) ([]admin.Topic, error) {
 	topics, err := s.admin.Topics(ctx)
 	return slices.DeleteFunc(topics, func(t admin.Topic) bool { return t.System }), err
 }
+
+// tappedConn copies what is written to it, since the bundled nameserver knows no zones.
+type tappedConn struct {
+	net.Conn
+
+	tap io.Writer
+}
+
+func (c tappedConn) Write(p []byte) (int, error) { return io.MultiWriter(c.tap, c.Conn).Write(p) }
 
 var _ = onBothVersions("A topic", func(version broker.Version) {
 	var s *stage
@@ -76,6 +88,18 @@ var _ = onBothVersions("A topic", func(version broker.Version) {
 var _ = Describe("The client", func() {
 	It("deletes none of RocketMQ's own topics", inTime, func(ctx SpecContext) {
 		Expect(newStage(broker.Version5).admin.DeleteTopic(ctx, "DefaultCluster")).Error().To(MatchError(ContainSubstring("RocketMQ's own")))
+	})
+
+	It("asks for the brokers of every zone, so that it changes no part of a topic unawares", inTime, func(ctx SpecContext) {
+		s, written := newStage(broker.Version5), gbytes.NewBuffer()
+		client, err := admin.New(connect.Config{NameServers: s.NameServers(), Zone: "far-east", Dialer: func(ctx context.Context, network, addr string) (net.Conn, error) {
+			conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+			return tappedConn{conn, written}, err
+		}}, admin.WithTimeout(time.Minute))
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(client.Close)
+		Expect(client.DeleteTopic(ctx, "orders")).To(HaveLen(2))
+		Expect(string(written.Contents())).To(And(ContainSubstring("orders"), Not(ContainSubstring("far-east"))))
 	})
 
 	It("must be told the cluster of a new topic if there are several", inTime, func(ctx SpecContext) {

@@ -62,6 +62,8 @@ func adviceFor(err error) string {
 		return "Stop the group's ordered consumers, replay, and start them again. The locks of one that crashed last a minute."
 	case errors.Is(err, admin.ErrTooManyMatches):
 		return "To see all, filter the output of 'liftoff tail TOPIC --json --from AGE'."
+	case errors.Is(err, producer.ErrTooLate):
+		return "The message is due, so its consumers get it. A recall must come more than a second before a message's time."
 	case errors.Is(err, lines.ErrDeadLetter):
 		return "To send dead letters back to a group, run 'liftoff replay GROUP'."
 	case errors.As(err, &unsupported):

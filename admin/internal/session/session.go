@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/liftoff/liftoff/connect"
@@ -17,6 +18,9 @@ import (
 	"github.com/liftoff/liftoff/route"
 )
 
+// ErrClosed is the error of whatever fails after [Session.Close].
+var ErrClosed = errors.New("the admin client is closed")
+
 // Session is a cluster's client with the admin's settings. It is safe for concurrent use.
 type Session struct {
 	*cluster.Client
@@ -25,6 +29,14 @@ type Session struct {
 	Timeout time.Duration
 	// ReadGroup is the consumer group that pulls name, as it is on the wire.
 	ReadGroup string
+
+	closed atomic.Bool
+}
+
+// Close drops every connection.
+func (s *Session) Close() {
+	s.closed.Store(true)
+	s.Client.Close()
 }
 
 // Ask sends a request without a body. It returns what [Session.Send] does.
@@ -41,16 +53,22 @@ func (s *Session) sendWithin(ctx context.Context, timeout time.Duration, to rout
 	bounded, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	response, err := s.Call(bounded, remoting.Endpoint{Name: to.Broker, Addr: to.Addr}, request)
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+	switch {
+	case err != nil && s.closed.Load():
+		return nil, ErrClosed
+	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
 		return nil, fmt.Errorf("no answer within %v", timeout)
+	default:
+		return response, err
 	}
-	return response, err
 }
 
 // Route returns a topic's masters and slaves, by broker and then by id.
 func (s *Session) Route(ctx context.Context, topic string) ([]route.Server, error) {
 	r, err := s.Routes.Lookup(ctx, topic)
 	switch {
+	case err != nil && s.closed.Load():
+		return nil, ErrClosed
 	case errors.Is(err, connect.ErrTopicNotFound):
 		return nil, fmt.Errorf("%w: %q", connect.ErrTopicNotFound, s.OnWire(topic))
 	case err != nil:
@@ -99,6 +117,9 @@ func (s *Session) AllBrokers(ctx context.Context) ([]route.Server, error) {
 		a := <-answers
 		if a.err == nil {
 			return a.brokers, nil
+		}
+		if s.closed.Load() {
+			return nil, ErrClosed
 		}
 		failure, separator = fmt.Errorf("%w%s%w", failure, separator, a.err), "; "
 	}

@@ -28,8 +28,8 @@ type arrival struct {
 }
 
 // Follow shows messages as they arrive, one at a time, until ctx ends, Show returns
-// an error or a broker refuses for good. It outlives outages, and reads a queue that
-// appears later from its start.
+// an error, a broker refuses for good or the session is closed. It outlives outages, and
+// reads a queue that appears later from its start.
 func (t *Tail) Follow(ctx context.Context) error {
 	var followers sync.WaitGroup
 	defer followers.Wait()
@@ -42,14 +42,20 @@ func (t *Tail) Follow(ctx context.Context) error {
 			followers.Go(func() { end(c.follow(ctx, from, arrivals)) })
 		}
 	}
+	from := t.config.From
+	if from == protocol.ResetToEnd { // A broker that was down has a later end by the time it answers.
+		from = t.openedAt.UnixMilli() + 1
+	}
 	for _, s := range t.sources {
-		follow(s.cursors, t.config.From)
+		follow(s.cursors, from)
 	}
 	followers.Go(func() {
 		for sleep(ctx, routeInterval); ctx.Err() == nil; sleep(ctx, routeInterval) {
-			if brokers, err := t.session.Brokers(ctx, t.config.Topic); err == nil { // else the last route stays
-				follow(t.adopt(brokers), 0)
+			brokers, err := t.session.Brokers(ctx, t.config.Topic)
+			if errors.Is(err, session.ErrClosed) {
+				end(err)
 			}
+			follow(t.adopt(brokers), 0) // After any other error, the last route stays.
 		}
 	})
 	for {
@@ -105,7 +111,8 @@ func (c *cursor) await(ctx context.Context, from int64) error {
 }
 
 func isLasting(err error) bool {
-	return errors.Is(err, connect.ErrUnauthorized) || session.Refused(err, protocol.SubscriptionGroupNotExist)
+	return errors.Is(err, connect.ErrUnauthorized) || errors.Is(err, session.ErrClosed) ||
+		session.Refused(err, protocol.SubscriptionGroupNotExist)
 }
 
 func sleep(ctx context.Context, d time.Duration) {

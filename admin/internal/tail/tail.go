@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/liftoff/liftoff/admin/internal/session"
 	"github.com/liftoff/liftoff/internal/protocol"
@@ -35,6 +36,7 @@ type Tail struct {
 	config  Config
 	sources []*source
 
+	openedAt       time.Time
 	total, scanned int64 // offsets of the backlog
 }
 
@@ -58,6 +60,7 @@ func New(s *session.Session, config Config) *Tail { return &Tail{session: s, con
 // Open finds the topic's queues and the starting place in each. A broker that does
 // not answer is no error yet. If the topic is not found, Follow can wait for it.
 func (t *Tail) Open(ctx context.Context) error {
+	t.openedAt = time.Now()
 	brokers, err := t.session.Brokers(ctx, t.config.Topic)
 	if err != nil {
 		return err
