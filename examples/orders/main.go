@@ -1,70 +1,58 @@
-// Orders is an HTTP service that publishes each order posted to it, and loses
-// none when it is told to stop. Beside it, a consumer bills each order.
+// Orders is an HTTP service that loses no order, whatever happens to it or to RocketMQ.
+//
+// An order and its message are stored in one SQLite transaction, and an outbox relays
+// the message. A consumer bills the order and sets a timer for a reminder, which a
+// payment recalls.
 //
 //	NAMESRV_ADDR=127.0.0.1:9876 go run ./examples/orders
 //	curl -d '{"id":"42","item":"tea"}' http://127.0.0.1:8080/orders
+//	curl -X POST http://127.0.0.1:8080/orders/42/payment
+//	curl http://127.0.0.1:8080/ready http://127.0.0.1:8080/metrics
+//
+// It reads the variables of [connect.FromEnv], ORDERS_ADDR for where to listen, and
+// ORDERS_DB for its database, by default orders.db in the temporary folder.
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"log"
+	"log/slog"
 	"net"
-	"net/http"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/liftoff/liftoff/connect"
-	"github.com/liftoff/liftoff/producer"
 )
 
-const shutdownTimeout = 10 * time.Second
-
 func main() {
-	listener, err := net.Listen("tcp", "127.0.0.1:8080")
-	if err != nil {
-		log.Fatal(err)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	nameServers := []string{os.Getenv("NAMESRV_ADDR")}
-	parts, ctx := errgroup.WithContext(ctx)
-	parts.Go(func() error { return serve(ctx, listener, nameServers...) })
-	parts.Go(func() error { return bill(ctx, connect.Config{NameServers: nameServers}, logCharge) })
-	err = parts.Wait()
-	stop()
-	if err != nil {
-		log.Fatal(err)
+	logger := slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	if err := run(logger); err != nil {
+		logger.Error("the service failed", "error", err)
+		os.Exit(1)
 	}
 }
 
-func logCharge(_ context.Context, orderID string) error {
-	log.Printf("billed order %q", orderID)
-	return nil
-}
-
-// serve takes orders until ctx ends, and then finishes those under way.
-func serve(ctx context.Context, listener net.Listener, nameServers ...string) error {
-	p, err := producer.New(producer.WithNameServers(nameServers...), producer.WithGroup("orders"))
+func run(logger *slog.Logger) error {
+	config, err := connect.FromEnv()
 	if err != nil {
 		return err
 	}
-	mux := http.NewServeMux()
-	mux.Handle("POST /orders", publisher{p})
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second}
+	config.Logger = connect.Slog(logger)
 
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err = <-failed:
-	case <-ctx.Done():
+	listener, err := net.Listen("tcp", cmp.Or(os.Getenv("ORDERS_ADDR"), "127.0.0.1:8080"))
+	if err != nil {
+		return err
 	}
+	defer listener.Close()
 
-	// The server stops first, since its handlers still need the producer.
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
-	defer cancel()
-	return errors.Join(err, server.Shutdown(grace), p.Close(grace))
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	return serve(ctx, listener, settings{
+		cluster:    config,
+		database:   cmp.Or(os.Getenv("ORDERS_DB"), filepath.Join(os.TempDir(), "orders.db")),
+		maxBacklog: 100_000,
+		logger:     logger,
+	})
 }
