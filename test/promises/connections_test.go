@@ -78,6 +78,19 @@ func TestConnectionsThatGoSilent(t *testing.T) {
 		})
 	}
 
+	spec(t, "are found soon, though the broker's last answers were very late", 1, func(s *stage) {
+		p := s.producer()
+		s.a.Inject(broker.Latency(5 * time.Second))
+		s.steadily(p, async, 4, 2*time.Second, order)()
+		s.a.ClearFaults()
+		s.eachLink((*embedded.Link).Silence)
+		accepted := s.a.AcceptedConnections()
+		sent := s.burst(p, async, 1, order)
+		time.Sleep(comeback)
+		s.Expect(s.a.AcceptedConnections()).To(BeNumerically(">", accepted))
+		s.expectAll(sent(), 2*comeback)
+	})
+
 	spec(t, "cost one retry, however many a pool has", 1, func(s *stage) {
 		p := s.producer(producer.WithConnections(4, 4), producer.WithRetries(1), producer.WithoutBatching())
 		s.expectAll(s.burst(p, blocking, 20, order)(), atOnce) // which uses them all

@@ -62,6 +62,17 @@ func TestAMessageForAQueueThatDoesNotExist(t *testing.T) {
 	}
 }
 
+func TestARefusedBatch(t *testing.T) {
+	spec(t, "leaves its topic's batches small only for a moment", 1, func(s *stage) {
+		p := s.producer()
+		s.a.Inject(broker.Answer(broker.MessageIllegal))
+		s.Expect(s.burst(p, async, 100, order)().failed()).To(HaveLen(100))
+		s.a.ClearFaults()
+		s.link(s.a).SetLatency(40 * ms)
+		s.expectAll(s.burst(p, async, 100, pinned(s.a, 0))(), 2*failover)
+	})
+}
+
 func TestATopicWhoseTypeAProxyCannotFind(t *testing.T) {
 	noType := broker.AnswerWith(broker.MessageIllegal, "TopicMessageType validate failed, the expected type is UNSPECIFIED, but actual type is NORMAL")
 	spec(t, "is not found, unless a later attempt passes", 1, func(s *stage) {

@@ -57,6 +57,21 @@ func TestAfterALostConnection(t *testing.T) {
 		s.Expect(stranger.Brokers()[0].ReceivedMessages()).To(BeZero())
 	})
 
+	spec(t, "another cluster's broker gets nothing if ours moves while the route is being checked", 1, func(s *stage) {
+		p, vacated := s.producer(), s.a.Addr()
+		s.app.Link(s.NameServers()[0]).SetLatency(80 * ms)
+		s.link(s.a).Disconnect()
+		time.Sleep(time.Second)
+		sent := s.burst(p, async, 1, order)
+		time.Sleep(100 * ms) // The old route is on its way back.
+		s.Expect(s.a.RestartAt("127.0.0.1:0")).To(Succeed())
+		stranger := embedded.StartForTest(s.t, embedded.WithNetwork(s.network), embedded.WithBrokerOptions(broker.WithAddr(vacated)))
+		next := s.steadily(p, async, 100, time.Second, order)
+
+		s.expectAll(append(sent(), next()...), failover)
+		s.Expect(stranger.Brokers()[0].ReceivedMessages()).To(BeZero())
+	})
+
 	spec(t, "another cluster's broker gets none of the keys that wait for one that has left", 2, func(s *stage) {
 		p := s.producer()
 		key, vacated := s.keyOn(p, s.a, 0), s.a.Addr()

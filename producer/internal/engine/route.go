@@ -14,7 +14,7 @@ const (
 	pollInterval = 100 * time.Millisecond
 	forgetTopic  = 5 * time.Minute
 	// smallBatchesFor is how long a topic's batches stay small after a refusal.
-	smallBatchesFor = 30 * time.Second
+	smallBatchesFor = time.Second
 
 	// TrustedRouteAge is how old a route may get before it is looked up again while
 	// all is well. The transport refreshes it sooner by itself.
@@ -38,6 +38,9 @@ func (e *Engine) LookedUp(name string, changed bool) {
 	t := e.findTopic(name)
 	if t == nil {
 		return
+	}
+	if t.rechecks = max(t.rechecks-1, 0); t.rechecks > 0 {
+		_, _, _ = e.config.Transport.Route(name, 0)
 	}
 	// A poll counts as a use of the route, so an idle topic needs a reason for one.
 	if t.lookedAt = e.now; t.parcels > 0 || changed || t.keys.Missing() {
@@ -95,10 +98,10 @@ func (e *Engine) confirmed(t *topic, b *broker.Broker) bool {
 		return true
 	}
 	if t.recheckAt < at {
-		t.recheckAt, t.lookedAt = e.now, 0
+		t.recheckAt, t.rechecks = e.now, 2
 		_, _, _ = e.config.Transport.Route(t.name, 0)
 	}
-	if t.lookedAt == 0 && e.now-t.recheckAt < recheckTimeout || t.keys.Away(b.Name) {
+	if t.rechecks > 0 && e.now-t.recheckAt < recheckTimeout || t.keys.Away(b.Name) {
 		return false
 	}
 	if t.confirmedAt == nil {

@@ -27,8 +27,10 @@ type topic struct {
 	suspect  bool         // the route may be stale
 	polledAt time.Duration
 	lookedAt time.Duration // when the latest look-up ended
-	// recheckAt is when it asked for a look-up because a broker had reconnected.
+	// recheckAt is when a broker's reconnection last called for look-ups, and rechecks
+	// how many are still to end. It takes two, since the first may have begun before.
 	recheckAt time.Duration
+	rechecks  int
 	// confirmedAt has, by broker name, the latest reconnection that has been cleared for use.
 	confirmedAt map[string]time.Duration
 

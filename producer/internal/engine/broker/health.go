@@ -161,6 +161,9 @@ func (b *Broker) failed(now time.Duration, t trouble, err error) {
 // probed records the end of a probe that was due. A prompt answer restores b.
 func (b *Broker) probed(now, latency time.Duration, err error) {
 	h := &b.health
+	if err == nil {
+		b.window.probed(now, latency)
+	}
 	if h.trouble == none {
 		return
 	}

@@ -43,6 +43,7 @@ type window struct {
 	size, load Load
 	odometer   odometer
 	roundTrip  time.Duration // the latency without a backlog; zero until it is known
+	probedAt   time.Duration // the latest probe's end; no earlier request lengthens roundTrip
 	rate       float64       // bytes a second under load; zero until it is known
 	answeredAt time.Duration
 }
@@ -64,7 +65,7 @@ func (w *window) room(now time.Duration) Load {
 // reports whether that took longer than the window allows.
 func (w *window) answered(now time.Duration, load Load, latency time.Duration) (late bool) {
 	w.answeredAt, latency = now, max(latency, 1)
-	if load.light() || latency < w.roundTrip {
+	if load.light() && now-latency >= w.probedAt || latency < w.roundTrip {
 		w.measured(latency)
 	}
 	if load.Bytes >= rateSample {
@@ -96,6 +97,15 @@ func (w *window) measured(latency time.Duration) {
 	} else {
 		w.roundTrip += (latency - w.roundTrip) / 4
 	}
+}
+
+// probed takes the latency of a probe. Late answers must not pass for distance, by
+// which a dead connection would go unchecked for longer.
+func (w *window) probed(now, latency time.Duration) {
+	if latency < w.roundTrip {
+		w.roundTrip = max(latency, 1)
+	}
+	w.probedAt = now
 }
 
 // transfer returns a generous estimate of how long bytes take to reach the broker.
