@@ -91,6 +91,18 @@ func TestConnectionsThatGoSilent(t *testing.T) {
 		s.expectAll(sent(), 2*comeback)
 	})
 
+	spec(t, "hold up no key for long once their broker has moved, though no retry is left", 1, func(s *stage) {
+		p := s.producer(producer.WithRetries(0))
+		s.eachLink((*embedded.Link).Silence)
+		lost := s.burst(p, async, 1, pinned(s.a, 0))
+		time.Sleep(100 * ms)
+		s.Expect(s.a.RestartAt("127.0.0.1:0")).To(Succeed())
+		next := s.burst(p, async, 1, pinned(s.a, 0))
+
+		s.expectAll(next(), resend)
+		s.Expect(lost().failed()).To(HaveLen(1))
+	})
+
 	spec(t, "cost one retry, however many a pool has", 1, func(s *stage) {
 		p := s.producer(producer.WithConnections(4, 4), producer.WithRetries(1), producer.WithoutBatching())
 		s.expectAll(s.burst(p, blocking, 20, order)(), atOnce) // which uses them all

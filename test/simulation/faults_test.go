@@ -8,6 +8,7 @@ import (
 	"github.com/liftoff/liftoff/broker"
 	"github.com/liftoff/liftoff/embedded"
 	"github.com/liftoff/liftoff/nameserver"
+	"github.com/liftoff/liftoff/route"
 	"github.com/liftoff/liftoff/test/internal/workload"
 )
 
@@ -160,9 +161,16 @@ func (w *world) routeFaults(d workload.Dice, b *broker.Server) []fault {
 	return []fault{
 		{name: "moves to " + addr, cost: 1, rerouted: true, begin: until(func() { w.move(b, addr) }, nil)},
 		{name: fmt.Sprintf("has %d queues of %s", queues, topic), rerouted: true, remaps: true, begin: until(
-			func() { w.report(b.CreateTopic(topic, queues)) }, nil)},
+			func() { w.resize(b, topic, queues) }, nil)},
 		{name: "is read-only", rerouted: true, remaps: true, begin: until(func() { b.SetReadOnly(true) }, func() { b.SetReadOnly(false) })},
 		{name: "is out of the routes", cost: 1, rerouted: true, unlists: true, begin: until(b.Unregister, w.restart(b))},
+	}
+}
+
+func (w *world) resize(b *broker.Server, topic string, queues int) {
+	w.report(b.CreateTopic(topic, queues))
+	for id := queues; id < 2*queuesPerBroker; id++ {
+		w.app.Ledger.NoteRemoved(route.Queue{Topic: topic, Broker: b.Name(), ID: id})
 	}
 }
 

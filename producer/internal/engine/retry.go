@@ -79,7 +79,7 @@ func (e *Engine) reviewRequests() {
 				r.broker.Unanswered(e.now, broker.ErrNoAnswer)
 			}
 			e.retry(p, r.broker, 0, true)
-		case delay == broker.Lost, p.reported && e.now-r.sentAt > forgetRequest:
+		case delay == broker.Lost, moved && e.now-r.sentAt > broker.LostAfter, p.reported && e.now-r.sentAt > forgetRequest:
 			p.remember(r.broker, broker.ErrNoAnswer)
 			lost = append(lost, p)
 		case delay == broker.Late:

@@ -9,11 +9,13 @@ import (
 	"github.com/liftoff/liftoff/broker"
 	"github.com/liftoff/liftoff/embedded"
 	"github.com/liftoff/liftoff/producer"
+	"github.com/liftoff/liftoff/route"
 )
 
 // auditor compares a ledger with the brokers, once nothing can change either.
 type auditor struct {
 	retries  int
+	removed  []route.Queue
 	copies   map[*Entry][]broker.Message // in the order stored
 	findings []string
 	tally    Tally
@@ -24,7 +26,7 @@ type auditor struct {
 func (l *Ledger) Audit(cluster *embedded.Cluster, stats producer.Stats, retries int) (findings []string, tally Tally) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	a := &auditor{retries: retries, copies: make(map[*Entry][]broker.Message)}
+	a := &auditor{retries: retries, removed: l.removed, copies: make(map[*Entry][]broker.Message)}
 	a.check(l, cluster, stats)
 	return a.findings, a.tally
 }
@@ -96,9 +98,14 @@ func (a *auditor) checkOutcome(e *Entry) {
 func (a *auditor) checkCopies(e *Entry) {
 	copies := a.copies[e]
 	a.require(len(copies) <= 1+a.retries, e, "more copies than %d retries allow", a.retries)
+	lasting := slices.DeleteFunc(slices.Clone(copies), func(m broker.Message) bool {
+		return slices.Contains(a.removed, route.Queue{Topic: e.Topic, Broker: m.Broker, ID: m.QueueID})
+	})
+	for _, m := range lasting {
+		a.require(e.Line == "" || sameQueue(m, lasting[0]), e, "pinned, but stored on two queues")
+	}
 	for _, m := range copies {
 		a.require(m.ID == copies[0].ID, e, "copies with different ids")
-		a.require(e.Line == "" || sameQueue(m, copies[0]), e, "pinned, but stored on two queues")
 		a.require(e.Queue == nil || m.Broker == e.Queue.Broker && m.QueueID == e.Queue.ID, e, "not on the chosen queue")
 	}
 	if e.Batch == nil {

@@ -23,6 +23,7 @@ type Ledger struct {
 	entries []*Entry   // by number
 	told    int        // outcomes so far
 	untold  int        // failures that only Flush or Close reported
+	removed []route.Queue
 }
 
 // Entry is one message.
@@ -92,6 +93,14 @@ func (l *Ledger) NoteUntold(err error) {
 		defer l.mu.Unlock()
 		l.untold += undelivered.Count
 	}
+}
+
+// NoteRemoved records that a topic has lost a queue, which a key may then leave
+// with a copy in doubt behind it.
+func (l *Ledger) NoteRemoved(q route.Queue) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.removed = append(l.removed, q)
 }
 
 // Entries returns the entries in the order offered.

@@ -6,8 +6,8 @@ const (
 	// asideAfter is how long a request holds its place on a connection that is alive.
 	// One lost reply must not stop all other messages.
 	asideAfter = time.Second
-	// lostAfter is how long such a request waits before its reply counts as lost.
-	lostAfter = 6 * time.Second
+	// LostAfter is how long such a request waits before its reply counts as lost.
+	LostAfter = 6 * time.Second
 	// catchUpTime is how long a broker that has resumed gets to answer its backlog.
 	catchUpTime = 2 * time.Second
 )
@@ -126,9 +126,9 @@ func (b *Broker) Judge(now time.Duration, c *Call, writtenAt, attemptTimeout tim
 		}
 	}
 	// While earlier requests are still being answered, its turn has not come.
-	itsTurn := l.answeredUpTo > c.sentAt || now-l.answeredAt > lostAfter
+	itsTurn := l.answeredUpTo > c.sentAt || now-l.answeredAt > LostAfter
 	switch {
-	case waited > max(lostAfter, 2*b.Latency()) && (l.dead || alive && itsTurn):
+	case waited > max(LostAfter, 2*b.Latency()) && (l.dead || alive && itsTurn):
 		return Lost
 	case l.dead && waited >= min(attemptTimeout, asideAfter) && (writtenAt > 0 || c.blocking):
 		return Stranded
