@@ -10,6 +10,7 @@ import (
 
 	"github.com/liftoff/liftoff/broker"
 	"github.com/liftoff/liftoff/embedded"
+	"github.com/liftoff/liftoff/route"
 )
 
 func TestATopicThatGoesFrom8QueuesTo2(t *testing.T) {
@@ -113,6 +114,26 @@ func TestABrokersHealth(t *testing.T) {
 		s.a.Freeze()
 		s.expectAll(s.steadily(p, blocking, 50, 6*time.Second, order)(), failover)
 		s.expectAll(audits(), atOnce)
+	})
+
+	spec(t, "does not excuse a wait that outlasts a caller's budget", 2, func(s *stage) {
+		p := s.producer()
+		s.a.Inject(broker.Latency(4 * time.Second))
+		time.Sleep(2 * comeback) // Nothing recent is then known of the other, so this one does not count as slow.
+		s.expectAll(s.burst(p, async, 1, pinned(s.a, 0))(), resend)
+		s.expectAll(s.steadily(p, blocking, 1000, 2*ms, order)(), 2*failover)
+	})
+
+	spec(t, "is in doubt while it takes a new connection and does not serve it", 1, func(s *stage) {
+		p := s.producer()
+		s.a.PauseAccepting()
+		s.link(s.a).Disconnect()
+		time.Sleep(time.Second)
+		sent := s.burst(p, async, 1, order)
+		time.Sleep(failover)
+		s.Expect(p.Stats().Brokers[0].State).NotTo(Equal(route.Healthy))
+		s.a.ResumeAccepting()
+		s.expectAll(sent(), failover+comeback)
 	})
 
 	spec(t, "is not judged by a late answer of long ago", 2, func(s *stage) {

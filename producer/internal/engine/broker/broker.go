@@ -111,6 +111,11 @@ func (b *Broker) waits() int {
 	if b.dialer.busy {
 		n++
 	}
+	for _, l := range b.links {
+		if l.proving && l.conn.Usable() {
+			n++
+		}
+	}
 	return n
 }
 

@@ -127,12 +127,16 @@ func (b *Broker) Judge(now time.Duration, c *Call, writtenAt, attemptTimeout tim
 	}
 	// While earlier requests are still being answered, its turn has not come.
 	itsTurn := l.answeredUpTo > c.sentAt || now-l.answeredAt > LostAfter
+	usual := 2 * b.Latency()
+	if c.blocking { // The caller's budget must leave time for another broker.
+		usual = min(usual, 2*attemptTimeout)
+	}
 	switch {
 	case waited > max(LostAfter, 2*b.Latency()) && (l.dead || alive && itsTurn):
 		return Lost
 	case l.dead && waited >= min(attemptTimeout, asideAfter) && (writtenAt > 0 || c.blocking):
 		return Stranded
-	case waited >= attemptTimeout && (b.health.onTrial || waited >= 2*b.Latency()): // On trial, its old latency is no excuse.
+	case waited >= attemptTimeout && (b.health.onTrial || waited >= usual): // On trial, its old latency is no excuse.
 		return Late
 	default:
 		return Normal

@@ -159,6 +159,7 @@ func (b *Broker) prove(now time.Duration, l *link) {
 	if l.proving || now < l.checkAt {
 		return
 	}
+	b.beginWait(now)
 	l.proving = true
 	l.expect(now)
 	network, topic := b.config.Network, b.Topic
