@@ -8,6 +8,7 @@ import (
 
 	"github.com/liftoff/liftoff/broker"
 	"github.com/liftoff/liftoff/producer"
+	"github.com/liftoff/liftoff/route"
 )
 
 func TestABufferFullOfKeyedMessages(t *testing.T) {
@@ -38,6 +39,21 @@ func TestABufferFullOfKeyedMessages(t *testing.T) {
 			s.Expect(p.Stats().BufferedMessages).To(BeNumerically("<=", 2*buffer))
 		})
 	}
+
+	spec(t, "gives its reserve to no flood for a broker that has only answered a probe", 2, func(s *stage) {
+		p := s.producer(producer.WithBuffer(buffer, 1<<20))
+		stuckKey, neighbourKey, otherKey := s.keyOn(p, s.a, 0), s.keyOn(p, s.a, 1), s.keyOn(p, s.b, 0)
+		s.link(s.a).SetLatency(10 * ms)
+		s.a.Inject(broker.Answer(broker.SystemBusy))
+		s.burst(p, async, buffer, keyed(stuckKey))
+		time.Sleep(2 * time.Second)
+		s.Eventually(func() route.State { return p.Stats().Brokers[0].State }, comeback, ms).Should(Equal(route.Healthy))
+
+		for range buffer {
+			_ = p.TrySendAsync(s.ctx, keyed(neighbourKey)(), nil)
+		}
+		s.expectAll(s.steadily(p, async, 20, time.Second, keyed(otherKey))(), failover)
+	})
 }
 
 func TestAMessageForAQueueThatDoesNotExist(t *testing.T) {

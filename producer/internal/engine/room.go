@@ -101,17 +101,26 @@ func (e *Engine) wouldStick(m *Message) bool {
 	where := pin{key: m.Record.Key, queue: m.Queue}
 	l := e.laneFor(t, &where, m.Class, m.Record.Is(batch.Blocking), false)
 	defer t.dropIfUnused(l)
-	return l.stuck(e.now)
+	// A broker that refuses every send still answers probes, so one on trial gets only
+	// the message that will try it.
+	return l.stuck(e.now) || l.hasOnly(func(b *broker.Broker) bool {
+		return b.Failing() || b.AwaitsTrial() || b.OnTrial() && !l.empty()
+	})
+}
+
+// hasOnly reports whether l's route is known, and all its brokers are of that kind.
+func (l *lane) hasOnly(kind func(*broker.Broker) bool) bool {
+	return l.topic.route != nil && !slices.ContainsFunc(l.candidates(), func(b *broker.Broker) bool { return !kind(b) })
 }
 
 // stuck reports whether l's messages cannot leave for now: all their brokers are
 // failing, or it has long stored nothing.
 func (l *lane) stuck(now time.Duration) bool {
-	brokers, patience := l.candidates(), stuckAfter
-	if l.topic.route != nil && !slices.ContainsFunc(brokers, func(b *broker.Broker) bool { return !b.Failing() }) {
+	if l.hasOnly((*broker.Broker).Failing) {
 		return true
 	}
-	for _, b := range brokers {
+	patience := stuckAfter
+	for _, b := range l.candidates() {
 		patience = max(patience, 4*b.AverageLatency())
 	}
 	return !l.empty() && now-l.progressAt > patience

@@ -90,7 +90,7 @@ func (b *Broker) Rank(now time.Duration, peers Peers) Rank {
 		return Silent
 	case h.trouble == refusing, h.trouble == slow && peers.outpace(now, b, h.average):
 		return Answering
-	case h.onTrial && b.waits() > 0: // A trial risks one request.
+	case b.AwaitsTrial(): // A trial risks one request.
 		return Answering
 	default:
 		return Healthy
@@ -111,6 +111,12 @@ func (b *Broker) State() route.State {
 
 // Failing reports whether b refuses or does not answer. Being slow is not that.
 func (b *Broker) Failing() bool { return b.health.trouble >= refusing }
+
+// OnTrial reports whether a probe has restored b, and no message has confirmed that.
+func (b *Broker) OnTrial() bool { return b.health.onTrial }
+
+// AwaitsTrial reports whether b is on trial, and the request that decides is under way.
+func (b *Broker) AwaitsTrial() bool { return b.health.onTrial && b.waits() > 0 }
 
 // AverageLatency returns b's recent time to answer a send, or zero before the first.
 func (b *Broker) AverageLatency() time.Duration { return b.health.average }
