@@ -395,6 +395,19 @@ func TestFlowControl(t *testing.T) {
 			r.Expect(r.verdict(broker.Need{Blocking: true, Partial: true, Crowd: true})).To(Equal(c.want))
 		})
 	}
+	spec(t, "a near broker that turns busy passes for a distant one only if that lasts", func(r *rig) {
+		crowd := broker.Need{Blocking: true, Partial: true, Crowd: true}
+		r.exchange(small(), 100*time.Microsecond)
+		r.Begin(r.now(), new(broker.Call), r.conns[0], small(), true)
+		for range 20 {
+			r.exchange(small(), 2*time.Millisecond)
+		}
+		r.Expect(r.verdict(crowd)).To(Equal(broker.Full))
+		for range 500 {
+			r.exchange(small(), 2*time.Millisecond)
+		}
+		r.Expect(r.verdict(crowd)).To(Equal(broker.Free))
+	})
 	spec(t, "a window that is not used closes again", func(r *rig) {
 		start := r.Room(r.now())
 		r.exchange(start, time.Millisecond)

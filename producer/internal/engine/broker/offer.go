@@ -102,7 +102,7 @@ func (b *Broker) admits(now time.Duration, need *Need) bool {
 	if gathers := need.Crowd && need.Partial; calls == 0 || calls < minPartialCalls && !gathers {
 		return true
 	}
-	byDistance := int(min((b.window.roundTrip-nearRoundTrip)/requestCost, maxCalls))
+	byDistance := int(min((b.window.distance(now)-nearRoundTrip)/requestCost, maxCalls))
 	switch flowing := now-b.window.answeredAt <= 2*b.Latency()+minQuiet/2; {
 	case !flowing:
 		return calls < usualCalls

@@ -13,6 +13,8 @@ const (
 	assumedRate = 512 << 10
 	// rateSample is the least load, in bytes, whose latency says anything of that.
 	rateSample = 64 << 10
+	// floorLife is how long the shortest round trip stands against longer ones.
+	floorLife = time.Second
 )
 
 // Load is an amount of work for a broker.
@@ -43,6 +45,7 @@ type window struct {
 	size, load Load
 	odometer   odometer
 	roundTrip  time.Duration // the latency without a backlog; zero until it is known
+	floor      floor
 	probedAt   time.Duration // the latest probe's end; no earlier request lengthens roundTrip
 	rate       float64       // bytes a second under load; zero until it is known
 	answeredAt time.Duration
@@ -66,7 +69,7 @@ func (w *window) room(now time.Duration) Load {
 func (w *window) answered(now time.Duration, load Load, latency time.Duration) (late bool) {
 	w.answeredAt, latency = now, max(latency, 1)
 	if load.light() && now-latency >= w.probedAt || latency < w.roundTrip {
-		w.measured(latency)
+		w.measured(now, latency)
 	}
 	if load.Bytes >= rateSample {
 		w.rate = float64(load.Bytes) / latency.Seconds()
@@ -91,12 +94,28 @@ func (w *window) answered(now time.Duration, load Load, latency time.Duration) (
 
 // measured takes a latency that had no backlog in it. A lower one counts at once,
 // and a higher one by degrees, since a pause of either machine looks the same.
-func (w *window) measured(latency time.Duration) {
+func (w *window) measured(now, latency time.Duration) {
 	if w.roundTrip == 0 || latency < w.roundTrip {
 		w.roundTrip = max(latency, 1)
 	} else {
 		w.roundTrip += (latency - w.roundTrip) / 4
 	}
+	if w.roundTrip <= w.distance(now) {
+		w.floor = floor{w.roundTrip, now}
+	}
+}
+
+// floor is the shortest recent round trip, and when it was seen.
+type floor struct{ roundTrip, at time.Duration }
+
+// distance returns the round trip without the time that light requests queue behind
+// each other. If that passed for distance, a busy broker would get more requests, and
+// smaller ones, the busier it became.
+func (w *window) distance(now time.Duration) time.Duration {
+	if w.floor.roundTrip == 0 || now-w.floor.at > floorLife {
+		return w.roundTrip
+	}
+	return min(w.floor.roundTrip, w.roundTrip)
 }
 
 // probed takes the latency of a probe. Late answers must not pass for distance, by
