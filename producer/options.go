@@ -151,7 +151,8 @@ func WithMaxMessageSize(bytes int) Option {
 
 // WithBuffer bounds what the producer holds. When it is full, a send waits for
 // room and then fails with [ErrBufferFull]. A message that is larger than the
-// buffer waits until it is empty. The default is 65,535 messages and 64 MiB.
+// buffer waits until it is empty. While messages that cannot leave fill it, those
+// that can may use an eighth more. The default is 65,535 messages and 64 MiB.
 func WithBuffer(messages, bytes int) Option {
 	return option("WithBuffer", func(c *config) error {
 		return cmp.Or(

@@ -107,7 +107,7 @@ type Engine struct {
 	freedKeys   []*hold            // whose parked messages can now be placed
 	serial      uint64             // of the latest parcel
 	speculation int                // bytes given to batches on a guess; see newParcel
-	stuck       stuckRoom
+	stuck       *stuckCount        // the latest, or nil
 }
 
 // New returns an engine that has no message, and has contacted nobody.

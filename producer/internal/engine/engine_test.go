@@ -374,6 +374,16 @@ func TestRoom(t *testing.T) {
 		r.pass(time.Second)
 		r.expectStored(others...)
 	}, bufferOf(16))
+	spec(t, "the reserve closes as soon as the stuck messages have left", func(r *rig) {
+		r.publish("other", 1, "b")
+		late, stuck := r.batchOf(15, keyed("k"))
+		r.pass(700 * time.Millisecond)
+		r.sendMany("other", 2, to("other"), impatient)
+		late.acknowledge()
+		r.expectStored(stuck...)
+		r.sendMany("flowing", 14, impatient)
+		r.Expect(r.try("one too many", impatient)).Error().To(MatchError(engine.ErrBufferFull))
+	}, bufferOf(16))
 }
 
 func TestFallback(t *testing.T) {

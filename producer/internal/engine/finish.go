@@ -99,6 +99,7 @@ func (e *Engine) report(p *parcel, b *batch.Batch, o *batch.Outcome) {
 		b.Recycle()
 		return
 	}
+	p.stuckIn.drop(b)
 	e.counts.BufferedMessages -= b.Messages
 	e.counts.BufferedBytes -= b.Bytes
 	if o.Err == nil {

@@ -72,6 +72,7 @@ type progress struct {
 	// fallback is its outcome if nothing better comes: stored, but not durable. Its
 	// receipt knows messages by their places, so a parcel that has one stays whole.
 	fallback *batch.Outcome
+	stuckIn  *stuckCount // the last count that included it, or nil
 }
 
 // fresh reports whether new messages may share p's fate.
@@ -252,6 +253,8 @@ func (e *Engine) compact(p *parcel) {
 
 // move puts p, which waits in a holding lane, at the end of l.
 func (e *Engine) move(p *parcel, l *lane) {
+	p.stuckIn.drop(p.Batch)
+	p.stuckIn = nil
 	tail := e.tail(l, p.Class, p.Bytes)
 	if tail == nil || !p.fresh() || tail.released != p.released {
 		e.assign(p, l)

@@ -64,18 +64,27 @@ func (e *Engine) takeReserve(m *Message, need buffer.Amount) error {
 	return ErrBufferFull
 }
 
-// stuckRoom is the room that stuck messages took when they were last counted.
-type stuckRoom struct {
-	amount    buffer.Amount
-	countedAt time.Duration
+// stuckCount is the room of the messages that were stuck when they were counted, less
+// that of those which have since ended or moved on.
+type stuckCount struct {
+	amount buffer.Amount
+	at     time.Duration
+}
+
+// drop takes b's messages out of c, which may be nil.
+func (c *stuckCount) drop(b *batch.Batch) {
+	if c != nil {
+		c.amount.Messages -= int64(b.Messages)
+		c.amount.Bytes -= int64(b.Bytes)
+	}
 }
 
 // stuckAmount walks the lanes, but only while the buffer is full, and seldom.
 func (e *Engine) stuckAmount() buffer.Amount {
-	if e.now-e.stuck.countedAt < reserveInterval {
+	if e.stuck != nil && e.now-e.stuck.at < reserveInterval {
 		return e.stuck.amount
 	}
-	e.stuck = stuckRoom{countedAt: e.now}
+	e.stuck = &stuckCount{at: e.now}
 	for t := range e.busy.All() {
 		for l := range t.allLanes() {
 			if !l.stuck(e.now) {
@@ -84,6 +93,7 @@ func (e *Engine) stuckAmount() buffer.Amount {
 			e.seal(l)
 			for p := range l.allParcels() {
 				if !p.reported {
+					p.stuckIn = e.stuck
 					e.stuck.amount.Messages += int64(p.Messages)
 					e.stuck.amount.Bytes += int64(p.Bytes)
 				}
