@@ -64,9 +64,10 @@ type world struct {
 
 	mu      sync.Mutex // guards what follows
 	servers []nameServer
-	fetches int
-	changes int
+	tally   tally
 }
+
+type tally struct{ fetches, changes int }
 
 // inWorld runs a test in a bubble, which also fails it if a goroutine is left.
 func inWorld(t *testing.T, name string, test func(*world)) {
@@ -105,7 +106,7 @@ func (w *world) fetch(ctx context.Context, addr, topic string) ([]byte, error) {
 	if i := int(addr[len(addr)-1] - '1'); i < len(w.servers) {
 		ns = w.servers[i]
 	}
-	w.fetches++
+	w.tally.fetches++
 	w.mu.Unlock()
 	return ns(ctx, topic)
 }
@@ -114,8 +115,14 @@ func (w *world) lookedUp(_ string, changed *route.Route) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if changed != nil {
-		w.changes++
+		w.tally.changes++
 	}
+}
+
+func (w *world) counts() tally {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.tally
 }
 
 func (w *world) pass(d time.Duration) {
@@ -135,7 +142,7 @@ func TestCache(t *testing.T) {
 			callers.Go(func() { w.Expect(w.orders()).To(beOn("a")) })
 		}
 		callers.Wait()
-		w.Expect(w.fetches).To(Equal(1))
+		w.Expect(w.counts().fetches).To(Equal(1))
 	})
 
 	inWorld(t, "lets a caller leave without ending the look-up", func(w *world) {
@@ -144,7 +151,7 @@ func TestCache(t *testing.T) {
 		defer cancel()
 		w.Expect(w.Get(ctx, "orders")).Error().To(And(MatchError(context.DeadlineExceeded), MatchError(ContainSubstring("ns:1"))))
 		w.Expect(w.orders()).To(beOn("a"))
-		w.Expect(w.fetches).To(Equal(1))
+		w.Expect(w.counts().fetches).To(Equal(1))
 	})
 
 	inWorld(t, "refreshes every 30 seconds, and reports only changes", func(w *world) {
@@ -156,7 +163,7 @@ func TestCache(t *testing.T) {
 		w.pass(time.Second)
 		w.Expect(w.orders()).To(beOn("b"))
 		w.pass(time.Minute)
-		w.Expect([]int{w.fetches, w.changes}).To(Equal([]int{4, 2}))
+		w.Expect(w.counts()).To(Equal(tally{fetches: 4, changes: 2}))
 	})
 
 	inWorld(t, "is peeked at without waiting, which refreshes an old route", func(w *world) {
@@ -199,7 +206,7 @@ func TestCache(t *testing.T) {
 		w.set(ordersOn("a"))
 		w.Expect(w.orders()).To(beOn("a"))
 		w.pass(time.Hour)
-		w.Expect(w.fetches).To(Equal(20))
+		w.Expect(w.counts().fetches).To(Equal(20))
 		w.Expect(w.Peek("orders", time.Hour)).To(BeNil())
 	})
 
@@ -233,9 +240,9 @@ func TestCache(t *testing.T) {
 			w.Expect(w.Peek(fmt.Sprint("topic-", i), time.Hour)).To(BeNil())
 		}
 		w.pass(0)
-		w.Expect(w.fetches).To(Equal(1024))
+		w.Expect(w.counts().fetches).To(Equal(1024))
 		w.pass(30 * time.Second)
-		w.Expect(w.fetches).To(Equal(1100 + 64))
+		w.Expect(w.counts().fetches).To(Equal(1100 + 64))
 	})
 
 	inWorld(t, "releases its callers when it is closed", func(w *world) {
