@@ -3,7 +3,9 @@
 package cli_test
 
 import (
+	"context"
 	"os"
+	"os/exec"
 	"strings"
 	"syscall"
 
@@ -12,28 +14,56 @@ import (
 	"github.com/onsi/gomega/gbytes"
 )
 
-var _ = DescribeTable("With its output blocked, the first signal ends",
-	func(ctx SpecContext, signal os.Signal, code int, note string, args ...string) {
-		sh := newShell()
-		sh.store(ctx, text(strings.Repeat("x", 1<<20)))
-		output, blocked, err := os.Pipe()
+var _ = Describe("With its output blocked, the first signal ends", func() {
+	const moreThanAPipeHolds = 1 << 20
+	var unread, output *os.File
+
+	BeforeEach(func() {
+		var err error
+		unread, output, err = os.Pipe()
 		Expect(err).NotTo(HaveOccurred())
-		defer output.Close()
-		command, notes := sh.command(args...), gbytes.NewBuffer()
-		command.Stdin, command.Stdout, command.Stderr = strings.NewReader(strings.Repeat(`{"body":"m","id":"`+strings.Repeat("7", 1000)+`"}`+"\n", 1000)), blocked, notes
+		DeferCleanup(unread.Close)
+	})
+
+	// signalled starts a command, and signals it once await has returned.
+	signalled := func(ctx context.Context, command *exec.Cmd, signal os.Signal, await func()) outcome {
+		GinkgoHelper()
+		notes := gbytes.NewBuffer()
+		command.Stdout, command.Stderr = output, notes
 		Expect(command.Start()).To(Succeed())
 		defer killWith(ctx, command)()
-		blocked.Close()
-
-		Expect(output.Read(make([]byte, 1))).To(Equal(1))
-		if args[0] == "send" { // whose receipts for these lines are more than a pipe holds
-			Eventually(ctx, func() int { return sh.MessageCount("orders") }).Should(BeNumerically(">", 70))
-		}
+		Expect(output.Close()).To(Succeed())
+		await()
 		Expect(command.Process.Signal(signal)).To(Succeed())
-		_ = command.Wait() // The code is checked below.
-		Expect(outcome{Code: command.ProcessState.ExitCode(), Err: string(notes.Contents())}).To(exit(code, note))
-	},
-	Entry("a tail that follows", patience, syscall.SIGTERM, 0, "", "tail", "orders", "-f"),
-	Entry("a tail that does not", patience, syscall.SIGTERM, 130, "interrupted", "tail", "orders"),
-	Entry("a send, which still accounts for its lines", patience, os.Interrupt, 130, "messages stored.", "send", "orders", "--json"),
-)
+		_ = command.Wait() // The caller checks the code.
+		return outcome{Code: command.ProcessState.ExitCode(), Err: string(notes.Contents())}
+	}
+
+	DescribeTable("a tail",
+		func(ctx SpecContext, code int, note string, args ...string) {
+			sh := newShell()
+			sh.store(ctx, text(strings.Repeat("x", moreThanAPipeHolds)))
+			Expect(signalled(ctx, sh.command(args...), syscall.SIGTERM, func() {
+				Expect(unread.Read(make([]byte, 1))).To(Equal(1))
+			})).To(exit(code, note))
+		},
+		Entry("that follows", patience, 0, "", "tail", "orders", "-f"),
+		Entry("that does not", patience, 130, "interrupted", "tail", "orders"),
+	)
+
+	It("a send, which still accounts for its lines", patience, func(ctx SpecContext) {
+		// How far a send runs ahead of its receipts varies, so the first one must block.
+		pipe, err := output.SyscallConn()
+		Expect(err).NotTo(HaveOccurred())
+		Expect(pipe.Control(func(fd uintptr) {
+			Expect(syscall.Write(int(fd), make([]byte, moreThanAPipeHolds))).To(BeNumerically("<", moreThanAPipeHolds))
+		})).To(Succeed())
+
+		sh := newShell()
+		command := sh.command("send", "orders", "--json")
+		command.Stdin = strings.NewReader(strings.Repeat(`{"body":"m"}`+"\n", 1000))
+		Expect(signalled(ctx, command, os.Interrupt, func() {
+			Eventually(ctx, func() int { return sh.MessageCount("orders") }).Should(BeNumerically(">", 0))
+		})).To(exit(130, " stored."))
+	})
+})
