@@ -64,6 +64,6 @@ var _ = Describe("With its output blocked, the first signal ends", func() {
 		command.Stdin = strings.NewReader(strings.Repeat(`{"body":"m"}`+"\n", 1000))
 		Expect(signalled(ctx, command, os.Interrupt, func() {
 			Eventually(ctx, func() int { return sh.MessageCount("orders") }).Should(BeNumerically(">", 0))
-		})).To(exit(130, " stored."))
+		})).To(And(exit(130), HaveField("Err", MatchRegexp(`(?m)^(1 message|[1-9][\d,]* messages) stored\.$`))))
 	})
 })
