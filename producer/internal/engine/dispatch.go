@@ -83,6 +83,7 @@ func (e *Engine) needOf(p *parcel) broker.Need {
 		Partial:   shared && p.fresh() && l.waiting.Len() == 1,
 		Alone:     !shared,
 		Crowd:     l.crowd,
+		LongLine:  e.lanes.crowded.Len() >= longLine,
 		Timer:     p.Class.Timer,
 		LaneCalls: l.sent.Len(),
 	}

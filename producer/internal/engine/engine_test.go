@@ -31,6 +31,22 @@ func TestBatches(t *testing.T) {
 		r.expectStored(messages...)
 		r.Expect(r.engine.Stats().Counts).To(And(HaveField("Sent", int64(51)), HaveField("Requests", BeNumerically("<", 15))))
 	})
+	for topics, requests := range map[int]int{10: 2, 40: 8} {
+		spec(t, fmt.Sprint("a near broker has ", requests, " requests while ", topics, " topics wait for it"), func(r *rig) {
+			for i := range topics {
+				r.publish(fmt.Sprint("topic", i), 1, "a")
+				r.send(fmt.Sprint("first", i), to(fmt.Sprint("topic", i)))
+				r.next().acknowledge()
+			}
+			for i := range topics {
+				r.send(fmt.Sprint("second", i), to(fmt.Sprint("topic", i)))
+			}
+			synctest.Wait()
+			r.take(oldest).acknowledge()
+			synctest.Wait()
+			r.Expect(r.pending).To(HaveLen(requests))
+		})
+	}
 	spec(t, "a message that must travel alone does, in its turn", func(r *rig) {
 		r.sendMany("before", 2, keyed("k"))
 		r.send("alone", keyed("k"), alone)

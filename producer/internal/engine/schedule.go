@@ -14,6 +14,9 @@ const (
 	// lookCost stretches the time between two looks at every blocked lane, for each
 	// that there is.
 	lookCost = 10 * time.Microsecond
+	// longLine is how many crowded lanes gain more from further requests than from
+	// larger batches.
+	longLine = 16
 )
 
 // standing is what came of trying to send from a lane.

@@ -38,6 +38,9 @@ type Need struct {
 	// Crowd is set if its lane's last answer let many callers go. They come back
 	// together, so a second request to a near broker would only halve the batches.
 	Crowd bool
+	// LongLine is set if so many lanes wait that each batch grows until its turn,
+	// however many requests the broker has.
+	LongLine bool
 	// Timer is set if it needs a broker that has timers.
 	Timer bool
 	// LaneCalls is how many requests its lane already has in flight.
@@ -110,6 +113,8 @@ func (b *Broker) admits(now time.Duration, need *Need) bool {
 		return calls < maxCalls
 	case !need.Partial:
 		return calls < max(usualCalls, byDistance)
+	case need.LongLine && calls < usualCalls:
+		return true
 	default: // Nobody waits for an async message, so it need not leave in small pieces.
 		return calls < byDistance && (need.Blocking || need.LaneCalls < usualCalls)
 	}
