@@ -243,18 +243,16 @@ type request struct {
 	cluster *fakeCluster
 	conn    *fakeConn
 	asSent  []byte
-	written bool
+	written sync.Once // A spec can answer it while the engine is still sending it.
 }
 
 func (r *request) write() {
-	if r.written {
-		return
-	}
-	if !bytes.Equal(r.Entries, r.asSent) {
-		panic("the bytes of a request changed before it was written")
-	}
-	r.written = true
-	r.Written(nil)
+	r.written.Do(func() {
+		if !bytes.Equal(r.Entries, r.asSent) {
+			panic("the bytes of a request changed before it was written")
+		}
+		r.Written(nil)
+	})
 }
 
 // store puts r's messages in their queue, and returns the acknowledgement unsent.
