@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/liftoff/liftoff/producer/internal/list"
+	"github.com/liftoff/liftoff/route"
 )
 
 // MaxWorkers is how many callbacks run at once.
@@ -28,40 +29,45 @@ type Work interface {
 type Job struct {
 	work    Work
 	size    int64
-	strand  *Strand
-	node    list.Node[Job] // among those on offer, or in its strand's backlog
+	strand  Strand
+	next    *Job           // of its strand
+	node    list.Node[Job] // among those on offer
 	begun   bool
 	workers int
 	claimed atomic.Int64
 }
 
-// Strand runs its jobs in order, and their callbacks one at a time. The zero value
-// is ready.
-type Strand struct {
-	busy    bool
-	backlog list.List[Job]
-}
+// Strand names jobs that run in order, and their callbacks one at a time. It is a
+// name, since a callback may outlast all else that is kept about its queue. The zero
+// value is no strand.
+type Strand route.Queue
+
+func (s Strand) none() bool { return s == Strand{} }
 
 // Pool runs jobs. Several workers may share a job that has no strand, so that a
 // callback that blocks holds up no other. The zero value is ready, and safe for
 // concurrent use.
 type Pool struct {
-	mu      sync.Mutex     // guards what follows, every strand, and every job but for claimed
-	offered list.List[Job] // that a worker may join, oldest first
+	mu      sync.Mutex      // guards what follows, and every job but for claimed
+	offered list.List[Job]  // that a worker may join, oldest first
+	newest  map[Strand]*Job // of each strand that has a job
 	workers int
 }
 
-// Add has size callbacks of work run, on strand unless that is nil. It never waits.
-func (p *Pool) Add(j *Job, work Work, size int, strand *Strand) {
+// Add has size callbacks of work run, on strand if that is one. It never waits.
+func (p *Pool) Add(j *Job, work Work, size int, strand Strand) {
 	*j = Job{work: work, size: int64(size), strand: strand}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if strand != nil {
-		if strand.busy {
-			strand.backlog.PushBack(&j.node, j)
+	if !strand.none() {
+		if p.newest == nil {
+			p.newest = make(map[Strand]*Job)
+		}
+		before := p.newest[strand]
+		if p.newest[strand] = j; before != nil {
+			before.next = j
 			return
 		}
-		strand.busy = true
 	}
 	p.offered.PushBack(&j.node, j)
 	p.startWorker()
@@ -88,7 +94,7 @@ func (p *Pool) startWorker() {
 // oldest returns the first job that has a callback for another worker, or nil.
 func (p *Pool) oldest() *Job {
 	for j := range p.offered.All() {
-		if !j.begun || j.strand == nil && j.claimed.Load() < j.size {
+		if !j.begun || j.strand.none() && j.claimed.Load() < j.size {
 			return j
 		}
 		j.node.Leave()
@@ -140,11 +146,11 @@ func (p *Pool) leave(j *Job) bool {
 		return false
 	}
 	j.node.Leave()
-	if s := j.strand; s != nil {
-		next := s.backlog.First()
-		if s.busy = next != nil; s.busy {
-			p.offered.PushBack(&next.node, next)
-		}
+	switch {
+	case j.next != nil:
+		p.offered.PushBack(&j.next.node, j.next)
+	case !j.strand.none():
+		delete(p.newest, j.strand)
 	}
 	return true
 }

@@ -31,8 +31,8 @@ type lane struct {
 	batchBytes int // bounds its automatic batches
 
 	waiting, sent list.List[parcel]
-	// strand keeps its callbacks in order, and is nil if they have none.
-	strand *callback.Strand
+	// strand keeps its callbacks in order, and is zero if they have none.
+	strand callback.Strand
 	// retired is set while its queue is not in the route.
 	retired bool
 	// progressAt is when it last stored something, or stopped being empty.
@@ -66,7 +66,7 @@ func (k *laneKey) sends() bool   { return !k.holding }
 func (k *laneKey) pinned() bool  { return k.queue.Broker != "" }
 func (k *laneKey) ordered() bool { return k.pinned() && !k.class.Oneway }
 
-func newHoldingLane(t *topic, strand *callback.Strand) *lane {
+func newHoldingLane(t *topic, strand callback.Strand) *lane {
 	return &lane{laneKey: laneKey{holding: true}, topic: t, strand: strand}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"sync"
 	"testing"
 	"time"
 
@@ -64,6 +65,54 @@ func TestOrder(t *testing.T) {
 		r.expectFailed(refusing, errors.ErrUnsupported)
 		r.Expect(r.outcomeOf(exiting).Err).To(MatchError(ContainSubstring("ended its goroutine")))
 		r.expectStored(sound)
+	})
+}
+
+func TestCallbackOrder(t *testing.T) {
+	// outlasts expects a callback that blocks throughout meanwhile to hold up the next.
+	outlasts := func(r *rig, meanwhile func(), traits ...trait) {
+		r.THelper()
+		r.acknowledgeAll()
+		blocked := make(blockedCallback)
+		release := sync.OnceFunc(func() { close(blocked) })
+		defer release()
+		r.send("1", append(traits, blocked.trait)...)
+		r.pass(time.Second)
+		meanwhile()
+		next := r.send("2", traits...)
+		r.pass(time.Second)
+		r.expectPending(next)
+		release()
+		r.outcomeOf(next)
+	}
+	spec(t, "outlasts a topic that is forgotten for lack of a route", func(r *rig) {
+		outlasts(r, func() { r.pass(5 * time.Second) }, to("absent"), keyed("k"))
+	})
+	spec(t, "outlasts a topic that is forgotten for being idle", func(r *rig) {
+		outlasts(r, func() { r.pass(6 * time.Minute) }, keyed("k"))
+	})
+	spec(t, "outlasts a queue that leaves the route and returns", func(r *rig) {
+		r.publish(orders, 2, "a")
+		outlasts(r, func() {
+			r.publish(orders, 1, "a")
+			r.pass(time.Second)
+			r.publish(orders, 2, "a")
+		}, pinned("a", 1))
+	})
+	spec(t, "ties no queue to another, of its topic or not", func(r *rig) {
+		r.publish(orders, 2, "a", "b")
+		r.publish("refunds", 1, "a")
+		r.acknowledgeAll()
+		blocked := make(blockedCallback)
+		defer close(blocked)
+		r.send("placed", pinned("a", 0), blocked.trait)
+		r.send("unplaced", to("absent"), keyed("k"), blocked.trait)
+		r.pass(time.Second)
+		others := []*message{r.send("1", pinned("a", 1)), r.send("2", pinned("b", 0)), r.send("3", to("refunds"), pinned("a", 0))}
+		unplaced := r.send("4", to("missing"), keyed("k"))
+		r.pass(time.Second)
+		r.expectStored(others...)
+		r.expectFailed(unplaced, errNoTopic)
 	})
 }
 

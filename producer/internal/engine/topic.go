@@ -104,7 +104,7 @@ func (t *topic) lane(key laneKey) *lane {
 	}
 	l = &lane{laneKey: key, topic: t, batchBytes: min(t.maxBatchBytes, freeBatchBytes)}
 	if t.lanes[key] = l; key.ordered() {
-		l.strand, l.batchBytes = new(callback.Strand), min(t.maxBatchBytes, batch.MaxBytes)
+		l.strand, l.batchBytes = callback.Strand(key.queue), min(t.maxBatchBytes, batch.MaxBytes)
 	}
 	if !key.pinned() && key.setbacks == 0 {
 		old := t.shortcuts.Load()
@@ -116,7 +116,7 @@ func (t *topic) lane(key laneKey) *lane {
 // holdingLanes makes unplaced and unlisted, which most topics never need.
 func (t *topic) holdingLanes() {
 	if t.unplaced == nil {
-		strand := new(callback.Strand)
+		strand := callback.Strand{Topic: t.name}
 		t.unplaced, t.unlisted = newHoldingLane(t, strand), newHoldingLane(t, strand)
 	}
 }

@@ -38,10 +38,10 @@ func New(limiter *buffer.Limiter, lose batch.Recipient) *Reporter {
 }
 
 // Report ends the records of b with o, and takes b over. It never waits and runs no
-// user's code. Callbacks given the same strand, if not nil, run in the order reported.
+// user's code. Callbacks given the same strand run in the order reported.
 //
 // The room is freed first, so that whoever hears of a message finds its room free.
-func (r *Reporter) Report(b *batch.Batch, o *batch.Outcome, strand *callback.Strand) {
+func (r *Reporter) Report(b *batch.Batch, o *batch.Outcome, strand callback.Strand) {
 	b.DropData()
 	r.limiter.Free(buffer.Amount{Messages: int64(b.Messages), Bytes: int64(b.Bytes)})
 	whole := r.newReport(o, b.Records, 0)
@@ -89,7 +89,7 @@ func (p *report) tellInline() {
 
 // splitByGroup submits a report for each run of one group's records, so that a flush
 // never waits for the callback of a later message.
-func (p *report) splitByGroup(strand *callback.Strand) {
+func (p *report) splitByGroup(strand callback.Strand) {
 	var run *report
 	for i := range p.records {
 		record := &p.records[i]
@@ -111,7 +111,7 @@ func (p *report) splitByGroup(strand *callback.Strand) {
 	run.submit(strand)
 }
 
-func (p *report) submit(strand *callback.Strand) {
+func (p *report) submit(strand callback.Strand) {
 	if p.tally.Callbacks == 0 {
 		p.End()
 		return

@@ -43,7 +43,7 @@ func (r *rig) flush() <-chan struct{} {
 }
 
 func (r *rig) report(o batch.Outcome) {
-	r.reporter.Report(r.batch, &o, nil)
+	r.reporter.Report(r.batch, &o, callback.Strand{})
 	synctest.Wait()
 }
 
@@ -114,7 +114,7 @@ func TestReporter(t *testing.T) {
 		r.add(batch.Keyless, nil, nil)
 		r.add(batch.Unheard, nil, nil)
 		flushed := r.flush()
-		r.reporter.Report(r.batch.Extract(func(record *batch.Record) bool { return record.Is(batch.Keyless) }), &batch.Outcome{}, nil)
+		r.reporter.Report(r.batch.Extract(func(record *batch.Record) bool { return record.Is(batch.Keyless) }), &batch.Outcome{}, callback.Strand{})
 		r.Expect(flushed).NotTo(BeClosed())
 		r.report(batch.Outcome{Stored: true})
 		r.Expect(flushed).To(BeClosed())
@@ -124,7 +124,7 @@ func TestReporter(t *testing.T) {
 			r.add(batch.Callback, nil, func(*batch.Record, int) { time.Sleep(time.Second) })
 		}
 		flushed, start := r.flush(), time.Now()
-		r.reporter.Report(r.batch, &batch.Outcome{Stored: true}, new(callback.Strand))
+		r.reporter.Report(r.batch, &batch.Outcome{Stored: true}, callback.Strand{Topic: "orders"})
 		r.reporter.Reinforce()
 		<-flushed
 		r.Expect(time.Since(start)).To(Equal(2 * time.Second))
@@ -136,7 +136,7 @@ func TestReporter(t *testing.T) {
 		first := r.flush()
 		r.add(batch.Callback, nil, func(_ *batch.Record, index int) { time.Sleep(time.Second); indexes <- index })
 		second := r.flush()
-		r.reporter.Report(r.batch.Extract(func(record *batch.Record) bool { return record.Is(batch.Keyless) }), &batch.Outcome{}, nil)
+		r.reporter.Report(r.batch.Extract(func(record *batch.Record) bool { return record.Is(batch.Keyless) }), &batch.Outcome{}, callback.Strand{})
 		r.report(batch.Outcome{Stored: true})
 		r.Expect(first).To(BeClosed())
 		r.Expect(second).NotTo(BeClosed())
