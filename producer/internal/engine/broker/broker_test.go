@@ -415,6 +415,15 @@ func TestFlowControl(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		r.Expect(r.Room(r.now())).To(Equal(start))
 	})
+	spec(t, "a distant broker keeps its window if a probe is the first that it answers", func(r *rig) {
+		start := r.Room(r.now())
+		r.probeTime = 600 * time.Millisecond
+		for r.Refused(r.now(), errRefused); r.Failing(); {
+			r.pass(time.Millisecond)
+		}
+		r.exchange(start, r.probeTime)
+		r.Expect(r.Room(r.now()).Messages).To(BeNumerically(">=", start.Messages))
+	})
 	spec(t, "a broker that has never answered traps few requests", func(r *rig) {
 		for r.begin(small()); r.verdict(broker.Need{Alone: true}) == broker.Free; {
 			r.begin(small())

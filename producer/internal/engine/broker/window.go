@@ -119,9 +119,10 @@ func (w *window) distance(now time.Duration) time.Duration {
 }
 
 // probed takes the latency of a probe. Late answers must not pass for distance, by
-// which a dead connection would go unchecked for longer.
+// which a dead connection would go unchecked for longer. So if they are the first,
+// only the probe can say how far away the broker is.
 func (w *window) probed(now, latency time.Duration) {
-	if latency < w.roundTrip {
+	if w.roundTrip == 0 || latency < w.roundTrip {
 		w.roundTrip = max(latency, 1)
 	}
 	w.probedAt = now
