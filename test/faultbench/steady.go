@@ -9,6 +9,7 @@ import (
 	"log"
 	"net"
 	"net/netip"
+	"os"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -48,7 +49,7 @@ func dropConnects(b *broker.Server) {
 	check(syscall.Listen(fd, 0))
 	must(net.Dial("tcp", b.Addr())).Close() // it stays in the backlog
 	go func() {
-		if _, err := net.DialTimeout("tcp", b.Addr(), time.Second); !errors.Is(err, context.DeadlineExceeded) {
+		if _, err := net.DialTimeout("tcp", b.Addr(), time.Second); !os.IsTimeout(err) {
 			log.Fatalf("a connect should hang, but gave: %v", err)
 		}
 	}()
