@@ -102,6 +102,21 @@ var _ = Describe("The client", func() {
 		Expect(string(written.Contents())).To(And(ContainSubstring("orders"), Not(ContainSubstring("far-east"))))
 	})
 
+	It("blames a dial that gave up, and not its own longer time-out", inTime, func(ctx SpecContext) {
+		s := newStage(broker.Version5)
+		hanging := s.Broker(a).Addr()
+		client, err := admin.New(connect.Config{NameServers: s.NameServers(), Dialer: func(ctx context.Context, network, addr string) (net.Conn, error) {
+			if addr == hanging {
+				return nil, &net.OpError{Op: "dial", Err: context.DeadlineExceeded}
+			}
+			return new(net.Dialer).DialContext(ctx, network, addr)
+		}}, admin.WithTimeout(time.Minute))
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(client.Close)
+		_, err = client.DeleteTopic(ctx, "orders")
+		Expect(err).To(And(missOnly(a), MatchError(ContainSubstring("dial")), Not(MatchError(ContainSubstring("no answer within")))))
+	})
+
 	It("must be told the cluster of a new topic if there are several", inTime, func(ctx SpecContext) {
 		s := newStage(broker.Version5)
 		Expect(s.AddBroker(broker.WithCluster("archive"))).Error().NotTo(HaveOccurred())

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
+	"os"
 	"sync"
 	"time"
 )
@@ -174,6 +176,9 @@ func (c *Client) connect(e Endpoint) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(c.ctx, c.config.DialTimeout)
 	defer cancel()
 	raw, err := c.config.Dial(ctx, "tcp", e.Addr)
+	if errors.Is(err, os.ErrDeadlineExceeded) { // A dial ends with either error, by which timer fires first.
+		return nil, fmt.Errorf("%w: %w", err, context.DeadlineExceeded)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -90,6 +91,13 @@ var _ = onBothTransports("A client", func(base remoting.Config) {
 	It("gives up on a dial after its time-out", func() {
 		dialer.gate, config.DialTimeout = make(chan struct{}), time.Millisecond
 		Expect(newClient(config).Conn(context.Background(), target)).Error().To(unsent(context.DeadlineExceeded))
+	})
+
+	It("reports a dial's time-out alike if the socket notices it first", func() {
+		config.Dial = func(context.Context, string, string) (net.Conn, error) {
+			return nil, &net.OpError{Op: "dial", Err: os.ErrDeadlineExceeded}
+		}
+		Expect(newClient(config).Conn(bounded(), target)).Error().To(And(unsent(context.DeadlineExceeded), MatchError(os.ErrDeadlineExceeded)))
 	})
 
 	It("reports a failed dial as unsent, and dials again for the next caller", func() {

@@ -50,13 +50,14 @@ func (s *Session) Send(ctx context.Context, to route.Server, request *remoting.F
 }
 
 func (s *Session) sendWithin(ctx context.Context, timeout time.Duration, to route.Server, request *remoting.Frame) (*remoting.Frame, error) {
+	began := time.Now()
 	bounded, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	response, err := s.Call(bounded, remoting.Endpoint{Name: to.Broker, Addr: to.Addr}, request)
 	switch {
 	case err != nil && s.closed.Load():
 		return nil, ErrClosed
-	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
+	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil && time.Since(began) >= timeout: // A dial may give up sooner.
 		return nil, fmt.Errorf("no answer within %v", timeout)
 	default:
 		return response, err
