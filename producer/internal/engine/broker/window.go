@@ -95,14 +95,22 @@ func (w *window) answered(now time.Duration, load Load, latency time.Duration) (
 // measured takes a latency that had no backlog in it. A lower one counts at once,
 // and a higher one by degrees, since a pause of either machine looks the same.
 func (w *window) measured(now, latency time.Duration) {
-	if w.roundTrip == 0 || latency < w.roundTrip {
-		w.roundTrip = max(latency, 1)
-	} else {
+	if !w.shorten(latency) {
 		w.roundTrip += (latency - w.roundTrip) / 4
 	}
 	if w.roundTrip <= w.distance(now) {
 		w.floor = floor{w.roundTrip, now}
 	}
+}
+
+// shorten takes latency for the round trip if it is the first or a lower one, and
+// reports whether it did.
+func (w *window) shorten(latency time.Duration) bool {
+	if w.roundTrip != 0 && latency >= w.roundTrip {
+		return false
+	}
+	w.roundTrip = max(latency, 1)
+	return true
 }
 
 // floor is the shortest recent round trip, and when it was seen.
@@ -122,9 +130,7 @@ func (w *window) distance(now time.Duration) time.Duration {
 // which a dead connection would go unchecked for longer. So if they are the first,
 // only the probe can say how far away the broker is.
 func (w *window) probed(now, latency time.Duration) {
-	if w.roundTrip == 0 || latency < w.roundTrip {
-		w.roundTrip = max(latency, 1)
-	}
+	w.shorten(latency)
 	w.probedAt = now
 }
 
