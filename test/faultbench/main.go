@@ -74,7 +74,7 @@ const jobVariable = "FAULTBENCH_JOB"
 type job struct {
 	Row   string // to measure
 	Serve *size  // a cluster to run until standard input ends
-	Weigh *size  // a cluster to measure a producer against
+	Weigh *size  // a cluster to measure a producer against, a turn for each line of standard input
 }
 
 func work(encoded string) {
@@ -85,7 +85,7 @@ func work(encoded string) {
 	case j.Serve != nil:
 		serve(*j.Serve, out)
 	case j.Weigh != nil:
-		check(out.Encode(weigh(*j.Weigh)))
+		weigh(*j.Weigh, out)
 	default:
 		all := rows()
 		check(out.Encode(all[slices.IndexFunc(all, func(r row) bool { return r.name == j.Row })].measure()))

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"syscall"
 
 	"github.com/liftoff/liftoff/broker"
@@ -21,28 +20,18 @@ func topicName(i int) string { return fmt.Sprint("topic-", i) }
 
 // remoteCluster keeps a cluster's own costs out of this process.
 type remoteCluster struct {
+	*worker
+
 	nameServers []string
-	cmd         *exec.Cmd
-	input       io.Closer
 }
 
 func startRemoteCluster(s size) *remoteCluster {
-	cmd := job{Serve: &s}.command()
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // a frozen one would not see its input end
-	c := &remoteCluster{cmd: cmd, input: must(cmd.StdinPipe())}
-	out := must(cmd.StdoutPipe())
-	check(cmd.Start())
-	check(json.NewDecoder(out).Decode(&c.nameServers))
-	return c
+	w := startWorker(job{Serve: &s})
+	return &remoteCluster{worker: w, nameServers: next[[]string](w)}
 }
 
 func (c *remoteCluster) freeze() { check(c.cmd.Process.Signal(syscall.SIGSTOP)) }
 func (c *remoteCluster) thaw()   { check(c.cmd.Process.Signal(syscall.SIGCONT)) }
-
-func (c *remoteCluster) stop() {
-	c.input.Close()
-	check(c.cmd.Wait())
-}
 
 func serve(s size, out *json.Encoder) {
 	options := []embedded.Option{embedded.WithBrokers(s.Brokers), embedded.WithBrokerOptions(broker.WithoutTopicCreation())}

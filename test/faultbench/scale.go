@@ -3,16 +3,23 @@
 package main
 
 import (
+	"bufio"
 	"context"
-	"slices"
+	"encoding/json"
+	"fmt"
+	"os"
 	"sync"
 	"time"
 
 	"github.com/liftoff/liftoff/producer"
 )
 
-// idleTime covers one refresh of every route and one heartbeat to every broker.
-const idleTime = 35 * time.Second
+const (
+	// idleTime covers one refresh of every route and one heartbeat to every broker.
+	idleTime = 35 * time.Second
+	// A machine's speed drifts within seconds, so two producers send in short turns.
+	turns, sendsInTurn = 50, 1000
+)
 
 // weight is what a producer costs once it has used every topic and broker.
 type weight struct {
@@ -24,9 +31,7 @@ type weight struct {
 // growth compares a producer's costs on two clusters, one ten times the other.
 func growth(small, large size) func() figures {
 	return func() figures {
-		var a, b weight
-		check(delegate(job{Weigh: &small}, &a))
-		check(delegate(job{Weigh: &large}, &b))
+		a, b := weighInTurns(small, large)
 		perSecond := func(d time.Duration) float64 { return d.Seconds() * 1000 / idleTime.Seconds() }
 		return figures{
 			{Label: "memory", Value: b.Bytes / (1 << 20), Unit: " MiB"},
@@ -39,32 +44,49 @@ func growth(small, large size) func() figures {
 	}
 }
 
-func weigh(s size) (w weight) {
+func weighInTurns(small, large size) (a, b weight) {
+	workers := []*worker{startWorker(job{Weigh: &small}), startWorker(job{Weigh: &large})}
+	weights := make([]weight, len(workers))
+	for i, w := range workers {
+		weights[i].Bytes = next[float64](w)
+	}
+	for range turns {
+		for i, w := range workers {
+			must(fmt.Fprintln(w.input))
+			weights[i].SendCPU += next[time.Duration](w) / (turns * sendsInTurn)
+		}
+	}
+	for _, w := range workers {
+		w.input.Close()
+	}
+	for i, w := range workers {
+		weights[i].IdleCPU = next[time.Duration](w)
+		w.stop()
+	}
+	return weights[0], weights[1]
+}
+
+// weigh prints a producer's memory, the CPU of each turn, and then that of idleTime.
+func weigh(s size, out *json.Encoder) {
 	cluster := startRemoteCluster(s)
 	defer cluster.stop()
 	before := liveMemory()
 	p := newProducer(cluster.nameServers...)
 	useEverything(p, s)
-	w.Bytes = liveMemory() - before
+	check(out.Encode(liveMemory() - before))
 
-	// The median of several runs, each of which visits the topics in turn.
-	const sends = 10_000
-	runs := make([]time.Duration, 5)
-	for i := range runs {
+	for lines, sent := bufio.NewScanner(os.Stdin), 0; lines.Scan(); sent += sendsInTurn {
 		start := cpuTime()
-		for n := range sends {
-			sendTo(p, n%s.Topics)
+		for n := range sendsInTurn {
+			sendTo(p, (sent+n)%s.Topics)
 		}
-		runs[i] = (cpuTime() - start) / sends
+		check(out.Encode(cpuTime() - start))
 	}
-	slices.Sort(runs)
-	w.SendCPU = runs[len(runs)/2]
 
 	start := cpuTime()
 	time.Sleep(idleTime)
-	w.IdleCPU = cpuTime() - start
+	check(out.Encode(cpuTime() - start))
 	check(p.Close(context.Background()))
-	return w
 }
 
 func topicsGoUnused() figures {
