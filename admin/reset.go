@@ -137,9 +137,7 @@ func (r *reset) move(ctx context.Context, broker route.Server, moves []Move, ver
 	}
 	offsets, err := ask(ctx, r.Client, broker, protocol.ResetOffsets, header.Fields(), protocol.ParseQueueTable[int64])
 	if session.Refused(err, protocol.ConsumerNotOnline, protocol.SystemError) && !errors.Is(err, connect.ErrUnauthorized) {
-		if err := session.Each(ctx, len(moves), func(ctx context.Context, i int) error {
-			return r.reader(broker, moves[i].Queue).SaveOffset(ctx, header.Group, moves[i].To)
-		}); err != nil {
+		if err := r.save(ctx, broker, moves); err != nil {
 			return err
 		}
 		offsets, err = ask(ctx, r.Client, broker, protocol.ResetOffsets, header.Fields(), protocol.ParseQueueTable[int64])
@@ -153,4 +151,17 @@ func (r *reset) move(ctx context.Context, broker route.Server, moves []Move, ver
 		}
 	}
 	return err
+}
+
+// save saves where the moves of one topic end. The first goes alone, since a broker
+// can lose one of a group's first saves for a topic if they come together.
+func (r *reset) save(ctx context.Context, broker route.Server, moves []Move) error {
+	saveOne := func(ctx context.Context, m Move) error {
+		return r.reader(broker, m.Queue).SaveOffset(ctx, r.session.OnWire(r.group), m.To)
+	}
+	if err := saveOne(ctx, moves[0]); err != nil {
+		return err
+	}
+	rest := moves[1:]
+	return session.Each(ctx, len(rest), func(ctx context.Context, i int) error { return saveOne(ctx, rest[i]) })
 }

@@ -36,9 +36,11 @@ func (b *Brokers) Offset(ctx context.Context, q route.Queue, exact bool) (offset
 
 // Save makes offset the next that the group reads of a queue.
 func (b *Brokers) Save(ctx context.Context, q route.Queue, offset int64) error {
-	addr := b.serverOf(q).Addr
-	_, err := b.insist(ctx, addr, &remoting.Frame{Code: protocol.UpdateConsumerOffset, Fields: b.offsetRequest(q, offset).UpdateFields()})
-	return b.judge(addr, err)
+	return b.firstSaves.inTurn(ctx, q, func() error {
+		addr := b.serverOf(q).Addr
+		_, err := b.insist(ctx, addr, &remoting.Frame{Code: protocol.UpdateConsumerOffset, Fields: b.offsetRequest(q, offset).UpdateFields()})
+		return b.judge(addr, err)
+	})
 }
 
 // Search returns the offset of a message stored near a time, on either side of it.

@@ -38,7 +38,8 @@ type Brokers struct {
 	config Config
 	group  string // on the wire
 
-	backlogs backlogs
+	backlogs   backlogs
+	firstSaves firstSaves
 
 	mu sync.Mutex // guards what follows
 	// servers holds the master of each broker, or else a slave. It keeps those that
@@ -50,11 +51,12 @@ type Brokers struct {
 // New returns brokers of which none is known yet.
 func New(client *cluster.Client, config Config) *Brokers {
 	return &Brokers{
-		client:  client,
-		config:  config,
-		group:   client.OnWire(config.Group),
-		servers: make(map[string]route.Server),
-		saved:   make(map[string]*savedOffsets),
+		client:     client,
+		config:     config,
+		group:      client.OnWire(config.Group),
+		firstSaves: firstSaves{turns: make(map[brokerTopic]chan struct{})},
+		servers:    make(map[string]route.Server),
+		saved:      make(map[string]*savedOffsets),
 	}
 }
 
