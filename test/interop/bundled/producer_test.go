@@ -99,6 +99,7 @@ func (s *stage) describeProducer() {
 	})
 
 	It("turns to the other broker when one is killed", patience, func(ctx SpecContext) {
+		Expect(producer.Send(ctx, peer.Sync, text("first"))).To(HaveLen(1)) // Its route now holds both brokers.
 		s.cluster.Broker("broker-a").Kill()
 		Expect(producer.Send(ctx, peer.Sync, numbered("", 4)...)).To(HaveEach(HaveField("Queue.Broker", "broker-b")))
 	})

@@ -55,8 +55,19 @@ func producerOptions(target Target, group string) []producer.Option {
 		producer.WithCredentials(target.credentials()),
 		producer.WithTls(target.TLS),
 		producer.WithSendMsgTimeout(sendTimeout),
-		producer.WithQueueSelector(producer.NewHashQueueSelector()), // random without a key
+		producer.WithQueueSelector(keyedSelector{producer.NewRoundRobinQueueSelector()}),
 	}
+}
+
+// keyedSelector places a message by its sharding key, and leaves one without to the
+// client's default. The hash selector would pick at random, and so retry a dead broker.
+type keyedSelector struct{ keyless producer.QueueSelector }
+
+func (s keyedSelector) Select(m *primitive.Message, queues []*primitive.MessageQueue, lastBroker string) *primitive.MessageQueue {
+	if m.GetShardingKey() == "" {
+		return s.keyless.Select(m, queues, lastBroker)
+	}
+	return producer.NewHashQueueSelector().Select(m, queues, lastBroker)
 }
 
 func (p *goProducer) Send(ctx context.Context, mode SendMode, messages ...Message) ([]Sent, error) {
