@@ -40,7 +40,7 @@ func TestAFailingMessageIsDeadLettered(t *testing.T) {
 func startBilling(t *testing.T, nameServers []string) {
 	t.Helper()
 	billing, err := rocketmq.NewPushConsumer(consumer.WithNameServer(nameServers), consumer.WithGroupName("billing"),
-		consumer.WithInstance(nameServers[0]), consumer.WithMaxReconsumeTimes(1))
+		consumer.WithInstance(nameServers[0]), consumer.WithMaxReconsumeTimes(1), consumer.WithConsumeFromWhere(consumer.ConsumeFromFirstOffset))
 	if err != nil {
 		t.Fatal(err)
 	}
