@@ -99,7 +99,7 @@ func (j job) command() *exec.Cmd {
 	return cmd
 }
 
-func delegate[T any](j job, result *T) error {
+func delegate(j job, result *figures) error {
 	out, err := j.command().Output()
 	if err != nil {
 		return err

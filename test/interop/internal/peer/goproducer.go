@@ -55,19 +55,23 @@ func producerOptions(target Target, group string) []producer.Option {
 		producer.WithCredentials(target.credentials()),
 		producer.WithTls(target.TLS),
 		producer.WithSendMsgTimeout(sendTimeout),
-		producer.WithQueueSelector(keyedSelector{producer.NewRoundRobinQueueSelector()}),
+		producer.WithQueueSelector(newKeyedSelector()),
 	}
 }
 
 // keyedSelector places a message by its sharding key, and leaves one without to the
 // client's default. The hash selector would pick at random, and so retry a dead broker.
-type keyedSelector struct{ keyless producer.QueueSelector }
+type keyedSelector struct{ keyed, keyless producer.QueueSelector }
+
+func newKeyedSelector() keyedSelector {
+	return keyedSelector{keyed: producer.NewHashQueueSelector(), keyless: producer.NewRoundRobinQueueSelector()}
+}
 
 func (s keyedSelector) Select(m *primitive.Message, queues []*primitive.MessageQueue, lastBroker string) *primitive.MessageQueue {
 	if m.GetShardingKey() == "" {
 		return s.keyless.Select(m, queues, lastBroker)
 	}
-	return producer.NewHashQueueSelector().Select(m, queues, lastBroker)
+	return s.keyed.Select(m, queues, lastBroker)
 }
 
 func (p *goProducer) Send(ctx context.Context, mode SendMode, messages ...Message) ([]Sent, error) {

@@ -15,7 +15,7 @@ import (
 // and this one sends its first a second after its start, to the brokers that it knows by then,
 // and its next half a minute later.
 func (p *goProducer) Request(ctx context.Context, m Message, timeout time.Duration) (_ Message, err error) {
-	selector := &gatedSelector{QueueSelector: producer.NewHashQueueSelector()}
+	selector := &gatedSelector{QueueSelector: newKeyedSelector()}
 	requester, err := rocketmq.NewProducer(append(producerOptions(p.target, "peer-requester"), producer.WithQueueSelector(selector))...)
 	if err != nil {
 		return Message{}, err
