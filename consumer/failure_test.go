@@ -92,17 +92,22 @@ func TestAFailedMessage(t *testing.T) {
 		r.Expect(m.bodies()).To(Equal(sent))
 		r.Expect(r.cluster.MessageCount(deadLetters)).To(Equal(1))
 	})
-	for name, option := range map[string]consumer.Option{"at once": {}, "in order": consumer.WithOrder()} {
-		spec(t, "includes, alone of its batch, one that cannot be decompressed, "+name, func(r *rig) {
+	failsAlone := func(handled OmegaMatcher, options ...consumer.Option) func(*rig) {
+		return func(r *rig) {
 			r.sendTo("broker-a", 0, 2)
 			r.sendRaw(protocol.Zstd.SysFlag(), []byte("garbage"))
 			r.sendTo("broker-a", 0, 2)
-			batches := r.startBatches(10, nil, option, consumer.WithRetries(1))
+			batches := r.startBatches(10, nil, append(options, consumer.WithRetries(1))...)
 			time.Sleep(time.Minute)
-			r.Expect(batches.bodies()).To(Equal([]string{"0", "1", "2", "3"}))
+			r.Expect(batches.bodies()).To(handled)
 			r.Expect(r.cluster.Messages(deadLetters)).To(HaveExactElements(HaveField("Body", []byte("garbage"))))
-		})
+		}
 	}
+	// The messages before it and those after it are two batches, and either may run first.
+	spec(t, "includes, alone of its batch, one that cannot be decompressed, at once",
+		failsAlone(Or(HaveExactElements("0", "1", "2", "3"), HaveExactElements("2", "3", "0", "1"))))
+	spec(t, "includes, alone of its batch, one that cannot be decompressed, in order",
+		failsAlone(HaveExactElements("0", "1", "2", "3"), consumer.WithOrder()))
 }
 
 func TestAConsumerRecovers(t *testing.T) {
