@@ -164,6 +164,24 @@ func TestTheFlow(t *testing.T) {
 			r.Expect(m.Stats().Handled).To(BeEquivalentTo(2))
 		})
 	}
+	spec(t, "passes a slow message after its queue's share has shrunk", func(r *rig) {
+		sent := r.sendTo("broker-a", 0, 10)
+		m := r.start(only("0", block), consumer.WithBroadcast(), consumer.WithBuffer(60, 1<<20))
+		r.Expect(r.cluster.AddBroker()).Error().NotTo(HaveOccurred())
+		time.Sleep(time.Minute)
+		r.Expect(m.queues()).To(HaveLen(4))
+		sent = append(sent, r.sendTo("broker-a", 0, 30)...)
+		time.Sleep(soon)
+		r.Expect(m.bodies()).To(ConsistOf(sent))
+	})
+	spec(t, "passes a slow message whose pull was larger than expected", func(r *rig) {
+		r.sendTo("broker-a", 0, 1)
+		for range 30 {
+			r.sendNoise(0, 14_000)
+		}
+		m := r.start(only("0", block), consumer.WithBroadcast(), consumer.WithBuffer(1000, 300_000))
+		r.Expect(m.Stats().Handled).To(BeEquivalentTo(30))
+	})
 	spec(t, "has a true lag while a slow handler frees the buffer bit by bit", func(r *rig) {
 		m := r.start(taking(2*time.Second), consumer.WithOrder(), consumer.WithBuffer(400, 1<<20))
 		for range 200 {

@@ -154,6 +154,13 @@ func (q *Queue) Held() buffer.Size {
 	return q.held
 }
 
+// Pulls returns how many pulls have an item that is not done, and so hold room.
+func (q *Queue) Pulls() int {
+	q.pool.mu.Lock()
+	defer q.pool.mu.Unlock()
+	return len(q.pulls)
+}
+
 // Progress signals, to one receiver, that Offset may have changed: after Add or Done.
 func (q *Queue) Progress() <-chan struct{} { return q.progress }
 

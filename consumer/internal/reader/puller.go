@@ -97,8 +97,15 @@ func (p *puller) awaitShare(ctx context.Context) int {
 	for ctx.Err() == nil {
 		share, held := p.Buffer.Share(), p.pending.Held()
 		count := max(min(maxCount, share.Messages/2, share.Bytes/2/p.messageSize), 1)
-		if room := share.Minus(held); held.Messages == 0 || room.Messages >= count && room.Bytes >= count*p.messageSize {
+		room := share.Minus(held)
+		fits := min(room.Messages, room.Bytes/p.messageSize)
+		if held.Messages == 0 || fits >= count {
 			return count
+		}
+		// One pull holds over half if the share has shrunk since, or its messages were
+		// larger than expected. Waiting for more room would be waiting for that pull.
+		if fits > 0 && p.pending.Pulls() <= 1 {
+			return fits
 		}
 		p.full.Store(true)
 		select {
